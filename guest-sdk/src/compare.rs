@@ -6,17 +6,21 @@
 // Slices must not be compared in here, since that would call this function.
 #[cfg_attr(target_arch = "wasm32", unsafe(no_mangle))]
 unsafe extern "C" fn memcmp(one: *const u8, other: *const u8, length: usize) -> i32 {
-    let mut at = 0;
     // SAFETY: every read ends at or before `length`.
     unsafe {
-        let word = |bytes: *const u8, at| bytes.add(at).cast::<u64>().read_unaligned();
-        while length - at >= 8 && word(one, at) == word(other, at) {
+        if length < 8 {
+            let differs = (0..length).find(|at| *one.add(*at) != *other.add(*at));
+            return differs.map_or(0, |at| i32::from(*one.add(at)) - i32::from(*other.add(at)));
+        }
+        let word = |bytes: *const u8, at| u64::from_le(bytes.add(at).cast::<u64>().read_unaligned());
+        let (mut at, last) = (0, length - 8);
+        while at < last && word(one, at) == word(other, at) {
             at += 8;
         }
-        while at < length && *one.add(at) == *other.add(at) {
-            at += 1;
-        }
-        if at == length { 0 } else { i32::from(*one.add(at)) - i32::from(*other.add(at)) }
+        // The last word may overlap the one before it.
+        let (one, other) = (word(one, at.min(last)), word(other, at.min(last)));
+        let first_difference = (one ^ other).trailing_zeros() & 56;
+        i32::from((one >> first_difference) as u8) - i32::from((other >> first_difference) as u8)
     }
 }
 

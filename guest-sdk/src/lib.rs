@@ -41,7 +41,7 @@ mod api;
 #[cfg(all(feature = "allocator", any(test, all(target_arch = "wasm32", not(target_feature = "atomics")))))]
 mod arena;
 mod builtin;
-#[cfg(any(test, target_arch = "wasm32"))]
+#[cfg(all(feature = "memcmp", any(test, target_arch = "wasm32")))]
 mod compare;
 mod conditions;
 mod context;
