@@ -185,6 +185,11 @@ impl Lab {
         })
     }
 
+    /// Makes the API server collect its garbage now. A collection takes it longer than listing 10,000 objects.
+    pub fn collect_garbage(&self) {
+        assert_eq!(self.cluster.request("GET", "/debug/pprof/heap?gc=1&debug=1", None).status, 200);
+    }
+
     /// Requests so far that patched an Item or a ConfigMap, whether or not they changed it.
     pub fn writes(&self) -> f64 {
         let metrics = self.cluster.request("GET", "/metrics", None).body;

@@ -101,7 +101,7 @@ async fn connect() -> anyhow::Result<Client> {
 async fn main() -> anyhow::Result<()> {
     let client = connect().await?;
     let ((items, item_writer), (children, child_writer)) = (store(), store());
-    // As long as the host's longest pages. The default of 500 costs the server far more.
+    // The default of 500 costs the server far more. Longer pages are no faster, and take more memory.
     let config = || watcher::Config::default().page_size(2000);
     let item_events = watcher(Api::<Item>::all(client.clone()), config())
         .default_backoff()

@@ -36,7 +36,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         lab.cluster.create(endless);
     }
     let mut spinner = Programs::spec(&plan.programs.compiled_plugin(1), SPINNING);
-    let [_, disturbed] = stage.repeat(|| {
+    let [_, disturbed] = stage.repeat(1, || {
         spinner["suspend"] = json!(true);
         stage.set_plugin("spinner", spinner.clone());
         let host = stage.start_and_revisit(Contender::Pintle, plan.objects);

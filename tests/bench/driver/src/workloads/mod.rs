@@ -109,9 +109,10 @@ impl<'a> Stage<'a> {
     }
 
     /// The same for Pintle alone.
-    fn repeat<const N: usize>(&self, mut run: impl FnMut() -> [f64; N]) -> [Samples; N] {
-        let rounds =
-            (0..self.plan.rounds).map(|_| run()).inspect(|figures| eprintln!("  Pintle: {figures:.2?}"));
+    fn repeat<const N: usize>(&self, per_round: usize, mut run: impl FnMut() -> [f64; N]) -> [Samples; N] {
+        let rounds = (0..per_round * usize::from(self.plan.rounds))
+            .map(|_| run())
+            .inspect(|figures| eprintln!("  Pintle: {figures:.2?}"));
         let rounds: Vec<_> = rounds.collect();
         array::from_fn(|figure| Samples(rounds.iter().map(|round| round[figure]).collect()))
     }

@@ -13,6 +13,9 @@ use crate::{
     table::Row,
 };
 
+/// A run is over within a second, in which the speed of a shared machine can halve.
+const RUNS_PER_ROUND: usize = 5;
+
 pub fn run(stage: &Stage) -> Vec<Row> {
     let Stage { lab, plan, .. } = stage;
     lab.seed_converged(&stage.mould, 0..plan.objects);
@@ -29,7 +32,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         texts
     });
 
-    let [sandboxed, native] = stage.repeat(|| {
+    let [sandboxed, native] = stage.repeat(RUNS_PER_ROUND, || {
         stage.settle();
         let host = stage.start_and_revisit(Contender::Pintle, plan.objects);
         let sandboxed = host.metric("pintle_pass_duration_seconds_sum") / host.metric("pintle_passes_total");

@@ -52,6 +52,7 @@ fn measure(stage: &Stage, objects: usize) -> Figures {
     stage.lab.verify(&[GROUP], objects);
     let (writes, mut cached_json) = (stage.lab.writes(), 0.0);
     let [time, memory] = stage.in_turn(|contender| {
+        stage.lab.collect_garbage();
         let started = stage.settle();
         let running = stage.start_and_revisit(contender, objects);
         let figures = [started.elapsed().as_secs_f64(), usage::peak_memory(&running)];

@@ -20,7 +20,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     let Stage { lab, plan, .. } = stage;
     lab.seed_converged(&stage.mould, 0..OBJECTS);
     let variants: Vec<_> = (1..=VARIANTS).map(|number| plan.programs.compiled_plugin(number)).collect();
-    let [early, late] = stage.repeat(|| {
+    let [early, late] = stage.repeat(1, || {
         stage.set_plugin("bench", Programs::spec(&plan.programs.compiled_plugin(0), GROUP));
         let host = stage.start_and_revisit(Contender::Pintle, OBJECTS);
         let swap_through = |swaps: std::ops::Range<usize>| {
