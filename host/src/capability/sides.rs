@@ -8,15 +8,16 @@ use serde_json::{Value, value::RawValue};
 use super::bodies::body;
 use crate::model::CallError;
 
-type Members<'a> = BTreeMap<String, &'a RawValue>;
+/// Each member's JSON text, by name.
+type Texts<'a> = BTreeMap<String, &'a RawValue>;
 
 /// The members that a save leaves alone.
 #[derive(Default)]
-pub struct Untouched<'a>(Members<'a>);
+pub struct Untouched<'a>(Texts<'a>);
 
 /// Both sides, with only what identifies the object and the members that differ.
 pub fn parse<'a>(before: &'a str, after: &'a str) -> Result<(Value, Value, Untouched<'a>), CallError> {
-    let (Ok(mut old), Ok(mut new)) = (body::<Members>(before), body::<Members>(after)) else {
+    let (Ok(mut old), Ok(mut new)) = (body::<Texts>(before), body::<Texts>(after)) else {
         // Later checks say what is wrong with JSON that is no object.
         return Ok((body(before)?, body(after)?, Untouched::default()));
     };
@@ -24,9 +25,9 @@ pub fn parse<'a>(before: &'a str, after: &'a str) -> Result<(Value, Value, Untou
         !["apiVersion", "kind", "metadata"].contains(&name.as_str())
             && old.get(name).is_some_and(|old| old.get() == json.get())
     };
-    let untouched: Members = new.extract_if(.., is_untouched).collect();
+    let untouched: Texts = new.extract_if(.., is_untouched).collect();
     old.retain(|name, _| !untouched.contains_key(name));
-    let tree = |members: Members| -> Result<Value, CallError> {
+    let tree = |members: Texts| -> Result<Value, CallError> {
         members.into_iter().map(|(name, json)| Ok((name, body::<Value>(json.get())?))).collect()
     };
     Ok((tree(old)?, tree(new)?, Untouched(untouched)))
@@ -40,7 +41,7 @@ impl Untouched<'_> {
             #[serde(flatten)]
             side: &'a Value,
             #[serde(flatten)]
-            untouched: &'a Members<'a>,
+            untouched: &'a Texts<'a>,
         }
         serde_json::to_string(&Whole { side, untouched: &self.0 }).unwrap_or_default()
     }

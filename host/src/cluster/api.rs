@@ -8,10 +8,11 @@ use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{runtime::Handle, time::Instant};
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Fence,
+    listing::{ListMetadata, Listing},
+    members::Members,
     transport::{ReplyBody, Transport},
 };
 use crate::model::{CallError, Code, backoff::Backoff, plugin::Reference, shorten};
@@ -24,7 +25,7 @@ const THROTTLED: Backoff = Backoff::millis(250, 8000);
 #[derive(Clone)]
 pub struct Api {
     transport: Transport,
-    /// Connections are driven here, never on the threads that run plugins.
+    /// Background work runs here, never on the threads that run plugins.
     pub runtime: Handle,
     pub fence: Fence,
     /// The kubeconfig context's namespace, or the pod's.
@@ -97,7 +98,7 @@ impl Request {
 }
 
 impl Api {
-    /// Call this on the runtime that is to drive the connections.
+    /// Call this on the runtime that is to run its background work.
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
         config.headers.push((
             header::USER_AGENT,
@@ -123,19 +124,15 @@ impl Api {
 
     /// Resends only after a 429, which says that the server did nothing. Dropping the future abandons it.
     pub async fn send(&self, request: Request) -> Result<Bytes, CallError> {
-        let api = self.clone();
-        let task = AbortOnDropHandle::new(
-            self.runtime.spawn(async move { api.send_here(request, || Ok(())).await }),
-        );
-        task.await.map_err(|error| Code::Unavailable.because(error))?
+        self.send_if(request, || Ok(())).await
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T, CallError> {
         serde_json::from_slice(&self.send(request).await?).map_err(unreadable)
     }
 
-    /// Like `send`, for callers already on this API's runtime. `may_send` is asked before every attempt.
-    pub(super) async fn send_here(
+    /// Like `send`, but asks `may_send` before every attempt.
+    pub(super) async fn send_if(
         &self,
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
@@ -161,6 +158,25 @@ impl Api {
     pub(super) async fn send_once(&self, request: Request) -> Result<Bytes, CallError> {
         let timeout = request.timeout;
         let whole = async { collect(self.open(request).await?, self.largest_reply).await };
+        tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
+    }
+
+    /// Hands `take` each item of one page as it arrives. Also returns the reply's length.
+    pub(super) async fn list_once(
+        &self,
+        request: Request,
+        mut take: impl FnMut(Members),
+    ) -> Result<(ListMetadata, usize), CallError> {
+        let timeout = request.timeout;
+        let whole = async {
+            let (mut body, mut listing, mut length) = (self.open(request).await?, Listing::default(), 0);
+            while let Some(frame) = body.frame().await {
+                let chunk = frame.map_err(|error| broken(&error))?.into_data().unwrap_or_default();
+                length += chunk.len();
+                listing.feed(&chunk, &mut take)?;
+            }
+            Ok((listing.finish(&[], take)?, length))
+        };
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
     }
 
@@ -196,9 +212,7 @@ impl Api {
 async fn collect(body: ReplyBody, largest: usize) -> Result<Bytes, CallError> {
     let (mut body, mut whole) = (Limited::new(body, largest), Vec::new());
     while let Some(frame) = body.frame().await {
-        let frame = frame.map_err(|error| {
-            Code::Unavailable.because(format!("reading the reply: {}", describe(&*error)))
-        })?;
+        let frame = frame.map_err(|error| broken(&*error))?;
         whole.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     Ok(whole.into())
@@ -222,6 +236,10 @@ pub(super) fn refusal(status: u16, body: &[u8]) -> CallError {
     let retry_after =
         details["details"]["retryAfterSeconds"].as_u64().map(|seconds| Duration::from_secs(seconds.min(300)));
     CallError { code, message, status: Some(status), retry_after }
+}
+
+fn broken(error: &dyn std::error::Error) -> CallError {
+    Code::Unavailable.because(format!("reading the reply: {}", describe(error)))
 }
 
 pub(super) fn silence(waited: Duration) -> CallError {

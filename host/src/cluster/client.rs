@@ -5,13 +5,12 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use http::Method;
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     Action, Api, ChangeId, Cursor, Freshness, Object, Objects, Page, Query, Request, Resource, Write,
-    api::unreadable, discovery::Discovery, members::Members, object::hash, reflector::Part, watches::Watches,
+    api::unreadable, discovery::Discovery, listing::Listing, object::hash, reflector::Part, watches::Watches,
 };
 use crate::model::{CallError, Code, Key, Kind, PatchType, path, plugin::Reference};
 
@@ -41,26 +40,6 @@ impl Journal {
 
     pub fn caused(&self, change: ChangeId) -> bool {
         self.changes.lock().contains(&change)
-    }
-}
-
-#[derive(Deserialize)]
-pub(super) struct List<'a> {
-    pub metadata: ListMetadata,
-    #[serde(borrow, default)]
-    pub items: Option<Vec<Members<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ListMetadata {
-    pub resource_version: String,
-    pub r#continue: String,
-}
-
-impl<'a> List<'a> {
-    pub fn parse(body: &'a [u8]) -> Result<Self, CallError> {
-        serde_json::from_str(str::from_utf8(body).map_err(unreadable)?).map_err(unreadable)
     }
 }
 
@@ -112,7 +91,7 @@ impl Client {
             _ => self.api.fence.check(),
         };
         let known = self.watches.newest(&write.resource, &write.key);
-        let sent = self.api.send_here(request(&write), may_send).await;
+        let sent = self.api.send_if(request(&write), may_send).await;
         let result = sent
             .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
         result.map_err(|error| {
@@ -205,10 +184,11 @@ impl Objects for Client {
             .param("continue", &query.cursor.token)
             .metadata_only(query.freshness.metadata_only && query.index.is_none(), true);
         let reply = self.api.send(request).await?;
-        let list = List::parse(&reply)?;
+        let mut listed = Vec::new();
+        let metadata =
+            Listing::default().finish(&reply, |item| listed.push(Object::of(item, &resource.kind, false)))?;
         let mut objects = Vec::new();
-        for item in list.items.into_iter().flatten() {
-            let object = Object::of(item, &resource.kind, false);
+        for object in listed {
             if query.cursor.after.as_ref().is_none_or(|after| object.key > *after) && query.matches(&object) {
                 objects.push(if query.freshness.metadata_only {
                     Object::parse(object.json(), &resource.kind, true)?
@@ -218,7 +198,7 @@ impl Objects for Client {
             }
         }
         let mut page = Page::fill(objects.into_iter().map(Arc::new), usize::MAX, &query.cursor.token);
-        let token = Some(list.metadata.r#continue).filter(|token| !token.is_empty());
+        let token = Some(metadata.r#continue).filter(|token| !token.is_empty());
         page.next = page.next.or(token.map(|token| Cursor { token, after: None }));
         Ok(page)
     }
@@ -227,7 +207,7 @@ impl Objects for Client {
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError> {
         let client = self.clone();
         let under_way = self.journal.as_ref().map(|journal| journal.under_way.token());
-        let task = self.api.runtime.spawn(async move {
+        let task = tokio::spawn(async move {
             let _under_way = under_way;
             client.send_write(write).await
         });

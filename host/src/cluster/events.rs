@@ -100,11 +100,11 @@ async fn deliver(api: &Api, event: &Value) -> Result<(), CallError> {
         let repeat = Request::new(Method::PATCH, format!("{events}/{}", field("name")))
             .content_type("application/merge-patch+json")
             .json(&json!({"count": event["count"], "lastTimestamp": event["lastTimestamp"]}));
-        match api.send_here(repeat, || api.fence.check()).await {
+        match api.send_if(repeat, || api.fence.check()).await {
             // It has expired.
             Err(error) if error.code == Code::NotFound => {}
             result => return result.map(drop),
         }
     }
-    api.send_here(Request::new(Method::POST, events).json(event), || api.fence.check()).await.map(drop)
+    api.send_if(Request::new(Method::POST, events).json(event), || api.fence.check()).await.map(drop)
 }

@@ -9,6 +9,7 @@ mod discovery;
 mod election;
 pub mod events;
 mod fence;
+mod listing;
 mod members;
 mod object;
 mod objects;

@@ -13,8 +13,8 @@ use tokio::time::{sleep, timeout};
 use super::{
     Api, Health, Object, Request,
     api::{describe, refusal, silence, unreadable},
-    client::List,
     discovery::Discovery,
+    listing::LARGEST_OBJECT,
     members::Members,
     store::Store,
     watch::{Shared, State},
@@ -23,12 +23,11 @@ use crate::model::{CallError, Code, Key, backoff::Backoff, path, selector::Selec
 
 const RETRY: Backoff = Backoff::millis(250, 15_000);
 const AWAIT_CRD: Backoff = Backoff::millis(250, 3000);
-/// Each page costs the server time in proportion to the whole list, and the host memory in proportion to the page.
-/// So the first page is of the usual length, and the next is sized by the last.
+/// Each page costs the server time in proportion to the whole list, and an older server memory in proportion to the
+/// page. So the first page is of the usual length, and the next is sized by the last.
 const FIRST_PAGE: usize = 500;
-const LONGEST_PAGE: usize = 2000;
-const PAGE_BYTES: usize = 8 << 20;
-const LARGEST_EVENT: usize = 32 << 20;
+const LONGEST_PAGE: usize = 20_000;
+const PAGE_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub struct Reflector {
@@ -49,11 +48,15 @@ pub struct Part {
 
 impl Reflector {
     pub async fn run(self) {
-        let (mut version, mut failures) = (None, 0);
+        let (mut version, mut failures, mut list_failed) = (None, 0, false);
         loop {
             let started = Instant::now();
             let result = match &mut version {
-                None => self.relist(failures > 0).await.map(|listed| version = Some(listed)),
+                None => {
+                    let listed = self.relist(list_failed).await;
+                    list_failed = listed.is_err();
+                    listed.map(|listed| version = Some(listed))
+                }
                 Some(version) => {
                     let result = self.follow(version).await;
                     // The server also ends watches when a CRD changes or leaves.
@@ -108,7 +111,7 @@ impl Reflector {
         Ok(version)
     }
 
-    /// Takes in each page as it comes, so that a relist never holds two copies of everything.
+    /// Takes in each object as it comes, so that a relist never holds two copies of everything.
     async fn list(&self, part: &Part, ahead_of_watch: bool, is_retry: bool) -> Result<String, CallError> {
         let spec = &self.watch.spec;
         let (mut seen, mut token) = (HashSet::<Key>::new(), String::new());
@@ -118,23 +121,28 @@ impl Reflector {
         loop {
             let request =
                 self.request(part, true).param("limit", &limit.to_string()).param("continue", &token);
-            let body =
-                self.api.send_once(request.timeout(self.patience().max(Duration::from_secs(10)))).await?;
-            limit = (limit * PAGE_BYTES / body.len().max(1)).clamp(1, longest);
-            let page = List::parse(&body)?;
-            let version = page.metadata.resource_version.parse().unwrap_or(0);
+            let mut take = |object: Arc<Object>| {
+                seen.insert(object.key.clone());
+                self.watch.update(|store| store.put(object));
+            };
+            // The first page waits for its version, which may come last and may show that the store must be emptied.
+            let mut first_page = Vec::new();
+            let read = |item: Members| {
+                let object = Arc::new(Object::of(item, &spec.resource.kind, spec.metadata_only));
+                if token.is_empty() { first_page.push(object) } else { take(object) }
+            };
+            let request = request.timeout(self.patience().max(Duration::from_secs(10)));
+            let (page, bytes) = self.api.list_once(request, read).await?;
+            limit = (limit * PAGE_BYTES / bytes.max(1)).clamp(1, longest);
+            let version = page.resource_version.parse().unwrap_or(0);
             if token.is_empty() && !ahead_of_watch && version < known {
                 tracing::warn!(resource = %spec.resource, "the cluster's history went back, as after a restore; reloading");
                 // Readers must wait for the whole list, or they would take what is yet to come as absent.
                 self.report(Some(false), Health::Starting);
                 self.watch.update(Store::clear);
             }
-            for item in page.items.into_iter().flatten() {
-                let object = Arc::new(Object::of(item, &spec.resource.kind, spec.metadata_only));
-                seen.insert(object.key.clone());
-                self.watch.update(|store| store.put(object));
-            }
-            token = page.metadata.r#continue;
+            first_page.into_iter().for_each(take);
+            token = page.r#continue;
             if token.is_empty() {
                 let covers = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
                 let is_missing = |key: &Key| {
@@ -146,7 +154,7 @@ impl Reflector {
                 if part.labels.is_empty() {
                     self.watch.update(|store| store.sweep(version, is_missing, ahead_of_watch));
                 }
-                return Ok(page.metadata.resource_version);
+                return Ok(page.resource_version);
             }
         }
     }
@@ -180,7 +188,7 @@ impl Reflector {
                 rest = &rest[end + 1..];
             }
             partial.extend(rest);
-            if partial.len() > LARGEST_EVENT {
+            if partial.len() > LARGEST_OBJECT {
                 return Err(unreadable("a watch event is too large"));
             }
         }

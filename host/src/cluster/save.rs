@@ -60,7 +60,7 @@ pub async fn save(
     };
     let mut failure: Option<CallError> = None;
     for step in [Step::AddFinalizers, Step::Body, Step::Status, Step::RemoveFinalizers] {
-        let target = step.applied(&save.view, &after, resource);
+        let Some(target) = step.applied(&save.view, &after, resource) else { continue };
         // A status that tells of trouble is still worth storing after a failure, but the object must stay.
         let held_back = step == Step::RemoveFinalizers && (failure.is_some() || !save.contested.is_empty());
         if same(&save.view, &target) || held_back {
@@ -90,32 +90,39 @@ pub async fn save(
 }
 
 impl Step {
-    /// `view` with this step's share of the changes.
-    fn applied(self, view: &Value, after: &Value, resource: &Resource) -> Value {
+    /// `view` with this step's share of the changes. `None` if it plainly has none.
+    fn applied(self, view: &Value, after: &Value, resource: &Resource) -> Option<Value> {
         let finalizers =
             |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
         let (held, wanted) = (finalizers(view), finalizers(after));
-        let mut target = if self == Self::Body { after.clone() } else { view.clone() };
+        let with_finalizers = |finalizers: Value| {
+            let mut target = view.clone();
+            target["metadata"]["finalizers"] = finalizers;
+            target
+        };
         match self {
-            Self::AddFinalizers if wanted.iter().any(|finalizer| !held.contains(finalizer)) => {
+            Self::AddFinalizers => wanted.iter().any(|finalizer| !held.contains(finalizer)).then(|| {
                 let added = wanted.iter().filter(|finalizer| !held.contains(finalizer));
-                target["metadata"]["finalizers"] = held.iter().chain(added).cloned().collect();
-            }
+                with_finalizers(held.iter().chain(added).cloned().collect())
+            }),
             Self::Body => {
+                let mut target = after.clone();
                 target["metadata"]["finalizers"] = view["metadata"]["finalizers"].clone();
                 target["metadata"]["resourceVersion"] = version(view).clone();
                 if resource.has_status {
                     target["status"] = view["status"].clone();
                 }
+                Some(target)
             }
-            Self::Status => target["status"] = after["status"].clone(),
-            Self::RemoveFinalizers if held.iter().any(|finalizer| !wanted.contains(finalizer)) => {
-                target["metadata"]["finalizers"] =
-                    held.into_iter().filter(|finalizer| wanted.contains(finalizer)).collect();
-            }
-            _ => {}
+            Self::Status => (view["status"] != after["status"]).then(|| {
+                let mut target = view.clone();
+                target["status"] = after["status"].clone();
+                target
+            }),
+            Self::RemoveFinalizers => held.iter().any(|finalizer| !wanted.contains(finalizer)).then(|| {
+                with_finalizers(held.iter().filter(|finalizer| wanted.contains(finalizer)).cloned().collect())
+            }),
         }
-        target
     }
 }
 

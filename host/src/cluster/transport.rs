@@ -1,6 +1,6 @@
 //! Connections to an API server, with the kubeconfig's address, TLS and credentials.
 
-use std::{io, time::Duration};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
@@ -12,6 +12,8 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use kube::client::{Body, ConfigExt};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
 pub type ReplyBody = UnsyncBoxBody<Bytes, io::Error>;
@@ -42,7 +44,14 @@ fn direct(config: &kube::Config) -> Result<Service, kube::Error> {
     tcp.set_nodelay(true);
     let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
     connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    let client = Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector);
+    // A connection is driven by the runtime that opened it. With a pool for each, a request wakes no other
+    // runtime's threads, and no watch or Lease depends on the threads that run plugins.
+    let pools = Arc::new(Mutex::new(HashMap::new()));
+    let client = service_fn(move |request| {
+        let new =
+            || Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector.clone());
+        pools.lock().entry(Handle::current().id()).or_insert_with(new).request(request)
+    });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)

@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{Arc, LazyLock, Weak},
     time::Duration,
 };
 
 use parking_lot::RwLock;
+use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -15,6 +16,17 @@ use super::{
     reflector::{Part, Reflector},
 };
 use crate::model::Key;
+
+/// Lists and watches are read on one thread. It takes in objects faster than a server sends them, and with two,
+/// every chunk would wake the second.
+static THREAD: LazyLock<Runtime> = LazyLock::new(|| {
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name("watch")
+        .enable_all()
+        .build()
+        .expect("start the thread for watches")
+});
 
 pub struct Watches {
     api: Api,
@@ -42,9 +54,7 @@ impl Watches {
         }
         let watch = Arc::new(Watch::new(spec));
         of_kind.push(Arc::downgrade(&watch));
-        self.api
-            .runtime
-            .spawn(watch.shared.stopped.clone().run_until_cancelled_owned(self.reflector(&watch).run()));
+        THREAD.spawn(watch.shared.stopped.clone().run_until_cancelled_owned(self.reflector(&watch).run()));
         watch
     }
 
@@ -96,7 +106,7 @@ impl Watches {
     fn catch_up(&self, watch: &Watch, part: Part) {
         let (reflector, settled) = (self.reflector(watch), CancellationToken::new());
         watch.shared.doubts.lock().push((part.namespace.clone(), settled.clone()));
-        self.api.runtime.spawn(async move {
+        THREAD.spawn(async move {
             reflector.watch.stopped.run_until_cancelled(reflector.catch_up(&part)).await;
             settled.cancel();
             reflector.watch.doubts.lock().retain(|(_, settled)| !settled.is_cancelled());

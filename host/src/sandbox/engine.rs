@@ -175,7 +175,8 @@ fn pool() -> PoolingAllocationConfig {
         .total_tables(SLOTS * TABLES_PER_INSTANCE)
         .table_elements(100_000);
     pool.max_tables_per_module(TABLES_PER_INSTANCE).max_memory_size(2 << 30);
-    pool.table_keep_resident(16 << 10);
+    // Up to one page of a table is simply zeroed; for more, wasmtime would first ask the kernel what is dirty.
+    pool.table_keep_resident(4096);
     // Rewriting the few pages that a pass dirtied is far cheaper than unmapping them and faulting them in again.
     // Only Linux 6.7 and later can say which those are.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
