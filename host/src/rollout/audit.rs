@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
+use tokio::sync::Semaphore;
 
 use super::{Host, binding::Resolved};
 use crate::{
@@ -18,6 +19,8 @@ use crate::{
 };
 
 const AT_ONCE: usize = 8;
+/// Over all plugins. Each review under way takes a connection, which then stays open with its buffers.
+static REVIEWS: Semaphore = Semaphore::const_new(2 * AT_ONCE);
 
 pub async fn check_host(host: &Host, grant: &Grant, resolved: &Resolved) -> Result<(), Verdict> {
     let mut needs = to_watch(grant, resolved);
@@ -79,8 +82,10 @@ fn granted(grant: &Grant) -> Vec<Need> {
 }
 
 async fn require(api: &Api, needs: BTreeSet<Need>, who: &str, remedy: &str) -> Result<(), Verdict> {
-    let reviews = stream::iter(needs)
-        .map(|need| async move { may(api, &need).await.map(|allowed| (!allowed).then(|| need.to_string())) });
+    let reviews = stream::iter(needs).map(|need| async move {
+        let _turn = REVIEWS.acquire().await;
+        may(api, &need).await.map(|allowed| (!allowed).then(|| need.to_string()))
+    });
     let lacking: Vec<_> = reviews.buffered(AT_ONCE).try_collect().await.map_err(|error| {
         if error.status == Some(403) { Reason::PermissionsMissing } else { Reason::Degraded }
             .because(format!("cannot review {who}: {error}"))

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::task::spawn_blocking;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
@@ -31,6 +31,8 @@ use crate::{
 };
 
 const LARGEST_MANIFEST: usize = 4 << 20;
+/// Without it, a host that starts many plugins would hold a second copy of all their code at once.
+static READING_CODE: Semaphore = Semaphore::const_new(2);
 
 /// Tells whether loading a source again might give another result.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -233,9 +235,13 @@ impl Loader {
         }
         let name = format!("{digest}-{}", self.sandbox.fingerprint());
         let (disk, entry) = (self.fetcher.disk.clone(), name.clone());
+        let turn = READING_CODE.acquire().await?;
         let (code, is_new) = match spawn_blocking(move || disk.get(Shelf::Compiled, &entry)).await? {
             Some(code) => (code, false),
-            None => (compiler::compile(component, self.sandbox.layout).await?, true),
+            None => {
+                drop(turn);
+                (compiler::compile(component, self.sandbox.layout).await?, true)
+            }
         };
         let (disk, sandbox) = (self.fetcher.disk.clone(), self.sandbox.clone());
         let load = move || {
