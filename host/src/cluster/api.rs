@@ -155,7 +155,7 @@ impl Api {
         unreachable!("the deadline ends the loop")
     }
 
-    pub(super) async fn send_once(&self, request: Request) -> Result<Bytes, CallError> {
+    async fn send_once(&self, request: Request) -> Result<Bytes, CallError> {
         let timeout = request.timeout;
         let whole = async { collect(self.open(request).await?, self.largest_reply).await };
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?

@@ -14,6 +14,7 @@ use hyper_util::{
 use kube::client::{Body, ConfigExt};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
 pub type ReplyBody = UnsyncBoxBody<Bytes, io::Error>;
@@ -68,8 +69,11 @@ fn proxied(mut config: kube::Config) -> Result<Service, kube::Error> {
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     let client = kube::Client::try_from(config)?;
+    // This client has one pool, so only this runtime may open connections: a Lease could get any of them.
+    let runtime = Handle::current();
     Ok(Service::new(service_fn(move |request| {
         let client = client.clone();
-        async move { Ok(client.send(request).await?.map(|body| body.map_err(io::Error::other).boxed_unsync())) }
+        let reply = AbortOnDropHandle::new(runtime.spawn(async move { client.send(request).await }));
+        async move { Ok(reply.await??.map(|body| body.map_err(io::Error::other).boxed_unsync())) }
     })))
 }
