@@ -169,9 +169,10 @@ impl Api {
     ) -> Result<(ListMetadata, usize), CallError> {
         let timeout = request.timeout;
         let whole = async {
-            let (mut body, mut listing, mut length) = (self.open(request).await?, Listing::default(), 0);
+            let mut body = Limited::new(self.open(request).await?, self.largest_reply);
+            let (mut listing, mut length) = (Listing::default(), 0);
             while let Some(frame) = body.frame().await {
-                let chunk = frame.map_err(|error| broken(&error))?.into_data().unwrap_or_default();
+                let chunk = frame.map_err(|error| broken(&*error))?.into_data().unwrap_or_default();
                 length += chunk.len();
                 listing.feed(&chunk, &mut take)?;
             }
