@@ -60,8 +60,8 @@ impl Live {
     /// Ends a pass, once its writes are over. Returns a line for each.
     pub async fn finish(&self, succeeded: bool) -> Vec<String> {
         let done = std::mem::take(&mut *self.done.lock());
-        drop(done.locks);
         self.journal.close().await;
+        drop(done.locks);
         if succeeded {
             self.powers.reads.keep_only(&self.key, &done.reads);
         }

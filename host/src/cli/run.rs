@@ -162,7 +162,9 @@ async fn run(args: Args) -> Result<()> {
         }
     };
     let mut lead = Box::pin(lead(election.as_ref(), &fleet.host.client, &leads));
+    // `follow` comes first, so that it has its turn when `lead` yields.
     tokio::select! {
+        biased;
         result = follow => result?,
         result = &mut server => result??,
         result = &mut lead => result?,

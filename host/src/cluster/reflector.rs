@@ -103,7 +103,6 @@ impl Reflector {
 
     async fn relist(&self, is_retry: bool) -> Result<String, CallError> {
         let version = self.list(&Part::default(), false, is_retry).await?;
-        self.watch.store.write().advance(version.parse().unwrap_or(0));
         // Only an open watch ends a failure, or a kind that can be listed but not watched would look healthy.
         let health = Some(self.watch.state.borrow().health.clone())
             .filter(|health| matches!(health, Health::Failing(_)));
@@ -152,7 +151,13 @@ impl Reflector {
                 };
                 // A list by label says nothing of the objects that it leaves out.
                 if part.labels.is_empty() {
-                    self.watch.update(|store| store.sweep(version, is_missing, ahead_of_watch));
+                    self.watch.update(|store| {
+                        // In the same step, or a late reply could bring back an object that the sweep removed.
+                        if !ahead_of_watch {
+                            store.advance(version);
+                        }
+                        store.sweep(version, is_missing, ahead_of_watch)
+                    });
                 }
                 return Ok(page.resource_version);
             }

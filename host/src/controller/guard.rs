@@ -10,7 +10,12 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Revision, queue::End, trigger, work::Work};
+use super::{
+    Revision,
+    queue::{End, Job},
+    trigger,
+    work::Work,
+};
 use crate::{
     capability::{View, scopes},
     cluster::{
@@ -126,7 +131,7 @@ impl Guard {
         self.work.set_capacity(CONCURRENCY);
         let mut checks = tokio::task::JoinSet::new();
         loop {
-            let (key, guard) = (self.work.next().await.key, self.clone());
+            let (Job { key, .. }, guard) = self.work.next(|_| self.clone()).await;
             while checks.try_join_next().is_some() {}
             checks.spawn(async move {
                 let end = guard.check(&key).await.unwrap_or_else(|error| {

@@ -35,6 +35,14 @@ struct Backlog {
     changes: VecDeque<Change>,
     busy: bool,
     overflowed: bool,
+    /// Every cached object is to be mapped, for the absent keys that it names.
+    wants_revisit: bool,
+}
+
+impl Backlog {
+    fn has_work(&self) -> bool {
+        !self.changes.is_empty() || self.overflowed || self.wants_revisit
+    }
 }
 
 struct Task {
@@ -55,6 +63,11 @@ impl Mapper {
         });
     }
 
+    /// Revisits the keys that have no object, and that the cached objects map to.
+    pub fn revisit_absent(&self) {
+        self.backlog.send_modify(|backlog| backlog.wants_revisit = true);
+    }
+
     /// Gives the changes so far a moment to wake their keys, so that a pass can tell its own echo.
     pub async fn settle(&self) {
         // A watch with a field selector, or on another version, learns of a write only by asking the server.
@@ -69,16 +82,19 @@ impl Mapper {
 
     pub async fn run(self: Arc<Self>, mut running: watch::Receiver<bool>) {
         let mut arrivals = self.backlog.subscribe();
-        let mut revisits = self.existing();
+        let mut revisits = Vec::new();
         let mut retries: Vec<(Instant, Task)> = Vec::new();
         while running.wait_for(|running| *running).await.is_ok() {
-            let (mut change, mut overflowed) = (None, false);
+            let (mut change, mut overflowed, mut wants_revisit) = (None, false, false);
             self.backlog.send_modify(|backlog| {
                 (change, overflowed) = (backlog.changes.pop_front(), std::mem::take(&mut backlog.overflowed));
+                wants_revisit = std::mem::take(&mut backlog.wants_revisit);
                 backlog.busy = change.is_some();
             });
             if overflowed {
                 self.revision.all_keys().iter().for_each(|key| self.work.revisit(key));
+            }
+            if overflowed || wants_revisit {
                 revisits = self.existing();
             }
             let fresh = |change, is_revisit| Task { change, is_revisit, failures: 0 };
@@ -88,13 +104,7 @@ impl Mapper {
             });
             let Some(mut task) = task.or_else(|| revisits.pop().map(|change| fresh(change, true))) else {
                 let due = retries.iter().map(|(due, _)| *due).min().unwrap_or(Instant::now() + RETRY.longest);
-                drop(
-                    tokio::time::timeout_at(
-                        due.into(),
-                        arrivals.wait_for(|backlog| !backlog.changes.is_empty() || backlog.overflowed),
-                    )
-                    .await,
-                );
+                drop(tokio::time::timeout_at(due.into(), arrivals.wait_for(Backlog::has_work)).await);
                 continue;
             };
             match map(&self.revision, &task.change).await {
@@ -115,7 +125,7 @@ impl Mapper {
         }
     }
 
-    /// The objects that were there at the start, which may name keys that have no object.
+    /// The cached objects, which may name keys that have no object.
     fn existing(&self) -> Vec<Change> {
         let views = self.revision.powers.views.iter().enumerate();
         views

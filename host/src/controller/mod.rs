@@ -11,6 +11,7 @@ mod queue;
 mod queue_tests;
 mod recording;
 mod revision;
+mod routes;
 mod runner;
 mod tally;
 mod trigger;

@@ -106,6 +106,13 @@ impl<C: Clone> Queue<C> {
         self.running
     }
 
+    pub fn running_keys(&self) -> impl Iterator<Item = &Key> {
+        self.entries
+            .iter()
+            .filter(|(_, entry)| matches!(entry.state, State::Running { .. }))
+            .map(|(key, _)| key)
+    }
+
     pub fn next_timer(&self) -> Option<Instant> {
         self.timers.first().map(|(due, _)| *due)
     }

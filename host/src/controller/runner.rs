@@ -7,10 +7,12 @@ use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Onlookers, Revision, guard::Guards, pass, queue::End, wiring::Wiring, work::Work};
+use super::{
+    Onlookers, Revision, guard::Guards, pass, queue::End, routes::Routes, wiring::Wiring, work::Work,
+};
 use crate::{
     capability::Surroundings,
-    model::{Key, manifest::Role, rollout::in_share, status::Reason},
+    model::{Key, manifest::Role, status::Reason},
 };
 
 /// Keys that a standby's queue may gain, beyond doubling, before it is filled afresh.
@@ -24,31 +26,6 @@ pub struct Routing {
     pub candidate: Option<(Arc<Revision>, u32)>,
     pub passes: bool,
     pub guards: bool,
-}
-
-#[derive(Default, Clone)]
-struct Routes {
-    active: Option<Arc<Wiring>>,
-    candidate: Option<(Arc<Wiring>, u32)>,
-}
-
-impl Routes {
-    fn of(&self, key: &Key) -> Option<&Arc<Wiring>> {
-        let candidate = self.candidate.as_ref().filter(|(_, percent)| in_share(key, *percent));
-        candidate.map(|(wiring, _)| wiring).or(self.active.as_ref())
-    }
-
-    fn wirings(&self) -> impl Iterator<Item = &Arc<Wiring>> {
-        self.active.iter().chain(self.candidate.iter().map(|(wiring, _)| wiring))
-    }
-
-    fn revisions(&self) -> Vec<Arc<Revision>> {
-        self.wirings().map(|wiring| wiring.revision.clone()).collect()
-    }
-
-    fn percent(&self) -> u32 {
-        self.candidate.as_ref().map_or(0, |(_, percent)| *percent)
-    }
 }
 
 /// What others may know of a running plugin.
@@ -82,7 +59,9 @@ pub struct Controller {
     guards: Option<(Vec<Arc<Revision>>, Guards)>,
     /// The queue's depth when a standby last filled it.
     refilled_depth: usize,
-    under_way: TaskTracker,
+    passes: TaskTracker,
+    /// The writes that stopped guards have left under way.
+    stopped_guards: TaskTracker,
     _dispatcher: AbortOnDropHandle<()>,
 }
 
@@ -94,25 +73,30 @@ impl Controller {
             work: Arc::default(),
             routes: RwLock::default(),
         });
-        let under_way = TaskTracker::new();
-        under_way.close();
+        let (passes, stopped_guards) = (TaskTracker::new(), TaskTracker::new());
+        passes.close();
+        stopped_guards.close();
         let dispatcher =
-            AbortOnDropHandle::new(runtime.spawn(dispatch(handle.clone(), onlookers, under_way.clone())));
+            AbortOnDropHandle::new(runtime.spawn(dispatch(handle.clone(), onlookers, passes.clone())));
         let running = watch::Sender::new(false);
         Self {
             handle,
             runtime: runtime.clone(),
             running,
             guards: None,
-
             refilled_depth: 0,
-            under_way,
+            passes,
+            stopped_guards,
             _dispatcher: dispatcher,
         }
     }
 
     /// Cheap when nothing has changed. Every key that moves to another revision is revisited.
     pub fn route(&mut self, routing: Routing) {
+        // A paused canary's keys move to the active revision, which must not get to start on them.
+        if !routing.passes {
+            self.handle.work.set_capacity(0);
+        }
         let old = self.handle.routes.read().clone();
         let wire = |revision: &Arc<Revision>| {
             let wired = old.wirings().find(|wiring| Arc::ptr_eq(&wiring.revision, revision)).cloned();
@@ -142,7 +126,7 @@ impl Controller {
         if !same(self.guards.as_ref().map_or(&[], |(revisions, _)| revisions), &guarding) {
             let started = Guards::start(&guarding, &self.runtime);
             if let Some((_, old)) = self.guards.replace((guarding, started)) {
-                old.stop(&self.under_way, &self.runtime);
+                old.stop(&self.stopped_guards, &self.runtime);
             }
         }
     }
@@ -154,15 +138,19 @@ impl Controller {
         if starts_afresh || new.active.is_none() {
             around.lookup.clear();
         }
+        // The old revision may be waiting, for an absent object, on something that it read or is about to read.
+        let mut waiting = work.running_keys();
+        waiting.extend(old.wirings().flat_map(|old| old.revision.powers.reads.keys()));
         for wiring in new.wirings() {
             let revision = &wiring.revision;
             let keys = revision.all_keys();
             if starts_afresh && revision.powers.manifest.role == Role::Observer {
                 around.lookup.start(keys.iter().cloned());
             }
-            // The old revision may have been waiting, for an absent object, on something that it read.
-            let waiting = old.wirings().flat_map(|old| old.revision.powers.reads.keys());
-            let waiting = waiting.filter(|key| revision.powers.primary().peek(key).is_none());
+            if starts_afresh || new.share_of(wiring) > old.share_of(wiring) {
+                wiring.mapper.revisit_absent();
+            }
+            let waiting = waiting.iter().filter(|key| revision.powers.primary().peek(key).is_none()).cloned();
             let goes_here =
                 |routes: &Routes, key: &Key| routes.of(key).is_some_and(|route| Arc::ptr_eq(route, wiring));
             let moved = keys
@@ -191,17 +179,26 @@ impl Controller {
 
     /// Whether no pass, and no write of a stopped guard, is under way.
     pub fn is_idle(&self) -> bool {
-        self.under_way.is_empty() && self.handle.work.running() == 0
+        self.passes.is_empty() && self.handle.work.running() == 0 && !self.has_stray_guard_writes()
     }
 
-    /// Starts nothing more, and waits for what is under way.
-    pub async fn drain(&mut self) {
+    /// Whether a guard that has been stopped may yet add its finalizer to an object.
+    pub fn has_stray_guard_writes(&self) -> bool {
+        !self.stopped_guards.is_empty()
+    }
+
+    /// Starts nothing more.
+    pub fn stop(&mut self) {
         let routes = self.handle.routes.read().clone();
         let candidate = routes.candidate.map(|(wiring, percent)| (wiring.revision.clone(), percent));
         self.route(Routing { active: self.handle.active(), candidate, passes: false, guards: false });
+    }
+
+    pub async fn wait_idle(&self) {
         while !self.is_idle() {
             tokio::task::yield_now().await;
-            self.under_way.wait().await;
+            self.passes.wait().await;
+            self.stopped_guards.wait().await;
         }
     }
 }
@@ -210,14 +207,17 @@ fn same(one: &[Arc<Revision>], other: &[Arc<Revision>]) -> bool {
     one.iter().map(Arc::as_ptr).eq(other.iter().map(Arc::as_ptr))
 }
 
-async fn dispatch(handle: Arc<Handle>, onlookers: Arc<Onlookers>, under_way: TaskTracker) {
+async fn dispatch(handle: Arc<Handle>, onlookers: Arc<Onlookers>, passes: TaskTracker) {
+    let route = |key: &Key| {
+        handle.routes.read().of(key).map(|wiring| (wiring.revision.clone(), wiring.mapper.clone()))
+    };
     loop {
-        let (job, work, onlookers) = (handle.work.next().await, handle.work.clone(), onlookers.clone());
-        match handle.routes.read().of(&job.key).map(|wiring| (wiring.revision.clone(), wiring.mapper.clone()))
-        {
-            Some((revision, mapper)) => drop(
-                under_way.spawn(async move { pass::run(&revision, &mapper, &work, &onlookers, job).await }),
-            ),
+        let (job, routed) = handle.work.next(route).await;
+        let (work, onlookers) = (handle.work.clone(), onlookers.clone());
+        match routed {
+            Some((revision, mapper)) => {
+                drop(passes.spawn(async move { pass::run(&revision, &mapper, &work, &onlookers, job).await }))
+            }
             // The plugin has just stopped. Its next revision revisits everything.
             None => drop(work.finish(&job.key, End::Done, |_| false)),
         }

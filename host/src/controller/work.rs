@@ -40,6 +40,10 @@ impl Work {
         self.state.lock().0.running()
     }
 
+    pub fn running_keys(&self) -> Vec<Key> {
+        self.state.lock().0.running_keys().cloned().collect()
+    }
+
     pub fn wake(&self, key: &Key, change: &Change) {
         self.wake_as(key, Priority::Edit, Wake::Change(change.clone()));
     }
@@ -53,14 +57,17 @@ impl Work {
         self.changed.notify_one();
     }
 
-    pub async fn next(&self) -> Job<Change> {
+    /// The next job, with what `assign` makes of its key. That runs under the queue's lock, so a job that is given
+    /// out before a pause sees nothing that was changed after it.
+    pub async fn next<T>(&self, assign: impl Fn(&Key) -> T) -> (Job<Change>, T) {
         loop {
             let timer = {
                 let (queue, capacity) = &mut *self.state.lock();
                 let has_room = queue.running() < *capacity;
                 if has_room && let Some(job) = queue.pop(Instant::now()) {
                     let unpaused = self.resumed.lock().map_or(job.waited, |since| since.elapsed());
-                    return Job { waited: job.waited.min(unpaused), ..job };
+                    let assigned = assign(&job.key);
+                    return (Job { waited: job.waited.min(unpaused), ..job }, assigned);
                 }
                 queue.next_timer().filter(|_| has_room)
             };

@@ -170,6 +170,7 @@ impl Loader {
             source: order.source,
             settings: settings.as_object().cloned().unwrap_or_default(),
         };
+        tracing::debug!(plugin = order.plugin, revision = record.revision, "revision loaded");
         Ok(Arc::new(Program {
             record,
             manifest: Arc::new(manifest),

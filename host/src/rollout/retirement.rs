@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub struct Retirement {
-    releasing: Effort<Vec<GuardStatus>, ()>,
+    releasing: Effort<(Vec<GuardStatus>, BTreeSet<GuardStatus>), ()>,
     finishing: Effort<(), ()>,
 }
 
@@ -44,9 +44,14 @@ impl Retirement {
             return self.releasing.reset();
         }
         let release = || release(host.clone(), desired.clone(), dropped.clone(), wanted.clone());
-        if self.releasing.poll(dropped.clone(), release) == Some(Ok(())) {
+        if self.releasing.poll((dropped.clone(), wanted.clone()), release) == Some(Ok(())) {
             held.retain(|guard| !dropped.contains(guard));
         }
+    }
+
+    /// For when a dropped guard may have placed its finalizer again. The next release starts from a new list.
+    pub fn abandon_release(&mut self) {
+        self.releasing.reset();
     }
 
     /// Releases every guard, says what is left behind, and lets the Plugin go.

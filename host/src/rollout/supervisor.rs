@@ -89,8 +89,11 @@ impl Supervisor {
                 () = tokio::time::sleep(ROUND) => {}
             }
         }
-        self.controller.drain().await;
-        tracing::info!(plugin = wishes.borrow().plugin.name(), "plugin stopped");
+        let plugin = wishes.borrow().plugin.name().to_owned();
+        self.controller.stop();
+        tracing::debug!(plugin, "plugin stopping");
+        self.controller.wait_idle().await;
+        tracing::info!(plugin, "plugin stopped");
     }
 
     fn round(&mut self, desired: &Desired) {
@@ -116,6 +119,10 @@ impl Supervisor {
             updated
         };
         self.route(desired);
+        // Whoever sees `Suspended` may rely on it that no pass writes any more.
+        if desired.plugin.spec.suspend && !self.controller.is_idle() {
+            return;
+        }
 
         let verdict = self.verdict(updated, standing);
         *self.controller.handle.reason.write() = verdict.reason;
@@ -172,14 +179,16 @@ impl Supervisor {
         self.revoke_retired(desired);
 
         let mut held: BTreeSet<_> = self.status.guards.drain(..).chain(guarding.iter().cloned()).collect();
-        // A revision that is only stopped, or a canary that is only paused, keeps its finalizers in place.
-        let paused_canary = self
+        // A revision that is only stopped, or a canary, even a paused one, keeps its finalizers in place.
+        let canary_is_under_way = self
             .successor
             .candidate
             .as_ref()
             .is_some_and(|candidate| candidate.step > 0 && candidate.rolled_back.is_none());
-        if leads && active.is_some() && !paused_canary {
+        if leads && active.is_some() && !canary_is_under_way && !self.controller.has_stray_guard_writes() {
             self.retirement.release_dropped(&self.bench.host, desired, &mut held, &guarding);
+        } else {
+            self.retirement.abandon_release();
         }
         self.status.guards = held.into_iter().collect();
         if let Some(slot) = self.incumbent.slot.as_ref().filter(|_| is_new && active.is_some()) {

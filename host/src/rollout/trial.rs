@@ -1,6 +1,6 @@
 //! What a new revision goes through before it takes over: preview, approval, and canary steps.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -20,13 +20,14 @@ use crate::{
 };
 
 pub struct Trial {
-    previewing: Effort<(usize, Vec<HttpPattern>), PreviewSummary>,
+    previewing: Effort<Vec<HttpPattern>, PreviewSummary>,
+    previewed: Weak<Revision>,
     canary: Option<Canary>,
 }
 
 impl Trial {
     pub fn new(bench: &Bench) -> Self {
-        Self { previewing: Effort::new(&bench.bell), canary: None }
+        Self { previewing: Effort::new(&bench.bell), previewed: Weak::new(), canary: None }
     }
 
     /// The candidate's share of the keys, if it is to have one now.
@@ -86,10 +87,10 @@ impl Trial {
             }
         };
         // A new binding may have a new grant, and so another result.
-        state.preview = self
-            .previewing
-            .poll((Arc::as_ptr(candidate).addr(), allowed_http.clone()), run)
-            .and_then(Result::ok);
+        if !std::mem::replace(&mut self.previewed, Arc::downgrade(candidate)).ptr_eq(&self.previewed) {
+            self.previewing.reset();
+        }
+        state.preview = self.previewing.poll(allowed_http.clone(), run).and_then(Result::ok);
         let (id, plugin) = (&candidate.id, desired.plugin.name());
         match &state.preview {
             None => Reason::RollingOut.because(format!("previewing revision {id}")),

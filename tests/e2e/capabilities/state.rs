@@ -1,6 +1,6 @@
 //! The cache that a revision's passes share.
 
-use pintle_tests::{Value, eventually, json};
+use pintle_tests::{Cluster, Proxy, Value, eventually, json};
 
 use super::listener::Listener;
 use super::{CHORE, Desk, assert_refused, calling, get};
@@ -90,6 +90,23 @@ fn a_key_that_is_unlocked_is_free_while_the_pass_goes_on() {
         [json!({"ok": null}), json!({"ok": null})]
     );
     slow.release();
+}
+
+#[test]
+fn a_pass_that_ran_out_of_time_keeps_its_locks_until_its_write_is_answered() {
+    let (desk, proxy) = (Desk::new(), Proxy::start(Cluster::shared()));
+    let _host = desk.host(json!({"limits": {"timeout": "3s"}})).proxy(&proxy).start();
+    let write = proxy.on(|request| request.is_write() && request.name() == Some("holder")).hold_request();
+    desk.order("holder", json!([{"lock": "k"}]));
+    write.wait_hit();
+
+    // The second of these starts after the holder's time is up.
+    for _ in 0..2 {
+        let [refused] = desk.run([json!({"lock": "k"})]);
+        assert_refused(&refused, "Unavailable", "spec.limits.timeout");
+    }
+    write.release();
+    eventually("the lock is free", || desk.run([json!({"lock": "k"})]) == [json!({"ok": null})]);
 }
 
 #[test]

@@ -120,3 +120,50 @@ fn guards_go_on_under_suspend_and_end_with_a_swap_that_drops_them() {
     wait_guarded(&rig, "c", false);
     rig.wait_for("p", |plugin| plugin["status"]["guards"].is_null());
 }
+
+#[test]
+fn a_dropped_guard_is_released_only_after_its_last_write_has_landed() {
+    let rig = Rig::new();
+    let proxy = Proxy::start(rig.cluster);
+    let host = rig.host().proxy(&proxy).start();
+    rig.install("p", guarding(&rig));
+    let adding = proxy.on(|request| request.is("patch", "configmaps")).once().hold_request();
+    rig.lab.create(object(CONFIG_MAP, "c"));
+    adding.wait_hit();
+
+    rig.edit("p", json!({"settings": {"manifest": {"watches": []}}}));
+    rig.wait_running("p");
+    assert_served(&rig.lab, "one");
+    adding.release();
+
+    assert_eq!(host.log.wait_message("guard released")["objects"], 1);
+    assert!(rig.lab.get(CONFIG_MAP, "c")["metadata"]["finalizers"].is_null());
+}
+
+#[test]
+fn a_guard_that_comes_back_during_its_release_is_released_anew() {
+    let rig = Rig::new();
+    let proxy = Proxy::start(rig.cluster);
+    let _host = rig.host().proxy(&proxy).start();
+    let mut guarded = guarding(&rig);
+    guarded["rollout"] = json!({"steps": [{"percent": 50, "hold": "1h"}]});
+    let mut plain = guarded.clone();
+    plain["settings"]["manifest"]["watches"] = json!([]);
+    let try_guard_on = |name: &str| {
+        rig.apply("p", guarded.clone());
+        rig.lab.create(object(CONFIG_MAP, name));
+        wait_guarded(&rig, name, true);
+    };
+    rig.install("p", plain.clone());
+    try_guard_on("first");
+
+    let listing = proxy.on(|request| request.is("list", "configmaps")).once().hold_reply();
+    rig.install("p", plain.clone());
+    listing.wait_hit();
+    try_guard_on("second");
+    listing.release();
+
+    rig.install("p", plain);
+    rig.wait_for("p", |plugin| plugin["status"]["guards"].is_null());
+    assert!(rig.lab.list(CONFIG_MAP).iter().all(|map| map["metadata"]["finalizers"].is_null()));
+}

@@ -83,6 +83,27 @@ fn a_suspended_plugin_neither_reconciles_nor_updates_until_it_is_resumed() {
 }
 
 #[test]
+fn a_plugin_is_called_suspended_only_once_its_last_pass_has_ended() {
+    let rig = Rig::new();
+    let proxy = Proxy::start(rig.cluster);
+    let host = rig.host().proxy(&proxy).start();
+    rig.install("p", rig.spec(&[]));
+    let write = proxy.on(|request| request.name() == Some("slow")).once().hold_request();
+    rig.lab.create(errand("slow", json!({})));
+    write.wait_hit();
+
+    rig.edit("p", json!({"suspend": true}));
+    // Plugins come through one watch, so by the time that a later one runs the host has seen the edit.
+    rig.neighbour();
+    assert_eq!(condition(&rig.get("p"), "Ready")["reason"], "Running");
+
+    write.release();
+    rig.wait_reason("p", "Suspended");
+    assert_eq!(rig.lab.get(ERRAND, "slow")["status"]["mark"], "one");
+    host.log.wait_message("plugin suspended");
+}
+
+#[test]
 fn the_last_good_revision_survives_a_bad_update_and_a_restart() {
     let rig = Rig::new();
     let host = rig.host().start();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use pintle_tests::{Api, Host, Proxy, Request, json};
+use pintle_tests::{Api, Host, Log, Proxy, Request, json};
 
 use super::rig::*;
 
@@ -97,4 +97,29 @@ fn a_key_that_the_old_revision_is_working_on_waits_for_it() {
 
     write.release();
     rig.lab.wait_for(ERRAND, "slow", |errand| errand["status"] == json!({"mark": "two", "value": 2}));
+}
+
+#[test]
+fn a_canary_that_takes_over_visits_the_absent_keys_that_map_names() {
+    let rig = Rig::new();
+    let host = rig.host().start();
+    for name in KEYS {
+        let mut map = object(CONFIG_MAP, name);
+        map["metadata"]["annotations"] = json!({"namespace": rig.lab.name(), "name": name});
+        rig.lab.create(map);
+    }
+    let wait_passes = |log: &Log| KEYS.map(|name| log.wait_pass(&rig.lab.key(name)));
+    rig.install("p", rig.spec_watching(&[rule("", "configmaps", READ)], &[watch(CONFIG_MAP, "map")]));
+    wait_passes(&host.log);
+    let (log, step) = (host.log.since_now(), json!({"percent": 1, "hold": "1h"}));
+    rig.edit("p", json!({"settings": {"mark": "two"}, "rollout": {"steps": [step]}}));
+    wait_passes(&log);
+
+    rig.edit("p", json!({"rollout": null}));
+    let new = rig.wait_running("p")["status"]["active"]["revision"].take();
+    for key in KEYS.map(|name| rig.lab.key(name)) {
+        log.wait("the new revision's pass", |line| {
+            line["message"] == "pass done" && line["key"] == key && line["revision"] == new
+        });
+    }
 }

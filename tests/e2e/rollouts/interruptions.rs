@@ -4,7 +4,7 @@ use std::fs;
 
 use pintle_tests::{Host, Value, fixture, json, temp_dir};
 
-use super::lab::{Lab, PARCEL, PARCELS, active, candidate, keys_of};
+use super::lab::{Lab, PARCEL, PARCELS, active, candidate, keys_of, passes};
 
 /// A canary that has stamped `two` on the Parcels `inside` its step, and not on those `outside`.
 struct Midway {
@@ -119,6 +119,30 @@ fn suspending_stops_passes_and_the_rollout_and_the_hold_begins_again() {
     lab.wait_stamp("two", &inside);
     lab.wait_stamp("one", &outside);
     assert!(inside.iter().all(|name| !keys_of(&log, &old).contains(&lab.key(name))));
+}
+
+#[test]
+fn suspending_a_canary_hands_none_of_its_objects_to_the_old_revision() {
+    let lab = Lab::new();
+    // Many keys make a long hand-over, in which a queue that still ran would have time to start a pass.
+    let inside = lab.add_in(0..50, "in", 60, json!({}));
+    let (host, old) = lab.start();
+    lab.start_canary(json!({"stamp": "two"}));
+    lab.wait_stamp("two", &inside);
+
+    for _ in 0..5 {
+        lab.edit(json!({"suspend": true}));
+        lab.pintle.wait_reason(PARCELS, "Suspended");
+        lab.edit(json!({"suspend": false}));
+        lab.wait_step(1);
+    }
+    host.stop();
+    let passes = passes(&host.log);
+    for name in &inside {
+        let of_key = passes.iter().filter(|(key, _)| *key == lab.key(name));
+        let revisions: Vec<_> = of_key.map(|(_, by)| by).skip_while(|by| **by == old).collect();
+        assert!(!revisions.is_empty() && !revisions.contains(&&old), "{name} went to {revisions:?}");
+    }
 }
 
 #[test]
