@@ -152,10 +152,10 @@ fn the_oldest_recordings_make_room_and_other_files_are_left_alone() {
     for number in 0..12 {
         recorder.add(&format!("m{number}"), json!({"errand": "fail", "padding": "x".repeat(2000)}));
         let key = recorder.api.key(&format!("m{number}"));
-        recorder
-            .host
-            .log
-            .wait("it is recorded", |line| line["message"] == "pass recorded" && line["key"] == key);
+        // Its own write wakes it again, and the second recording replaces the first.
+        eventually("both passes are recorded", || {
+            recorder.host.log.count(|line| line["message"] == "pass recorded" && line["key"] == key) >= 2
+        });
     }
     recorder.host.stop();
     let has = |name: &str| recorder.files().iter().any(|file| file.to_string_lossy().contains(name));

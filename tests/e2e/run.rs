@@ -78,7 +78,10 @@ fn sigterm_lets_a_pass_that_is_under_way_finish() {
     write.release();
 
     assert_eq!(host.wait_exit().code(), Some(0));
-    assert_eq!(log.count(|line| line["message"] == "pass done" && line["writes"] == 1), 1);
+    assert_eq!(
+        log.count(|line| line["message"] == "pass done" && line["key"] == "s2" && line["writes"] == 1),
+        1
+    );
     assert_eq!(cluster.get(SERVER_BINDING, "s2")["status"]["ready"], true);
 }
 

@@ -86,8 +86,17 @@ impl Api {
                 eventually(&format!("{api_version} {kind} is served"), || {
                     self.discover((&api_version, kind)).is_some()
                         && self.request("GET", &list, None).status == 200
+                        && self.advertises(&api_version)
                 });
             }
         }
+    }
+
+    /// The list of all groups is filled in apart from each group's own.
+    fn advertises(&self, api_version: &str) -> bool {
+        let listed = self.request("GET", "/apis", None).json();
+        let groups = listed["groups"].as_array().into_iter().flatten();
+        let mut versions = groups.filter_map(|group| group["versions"].as_array()).flatten();
+        versions.any(|version| version["groupVersion"] == api_version)
     }
 }

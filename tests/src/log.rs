@@ -1,9 +1,11 @@
 //! What a child process has logged.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{ErrorKind, PipeReader, Read};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
+use rustix::event::{self, PollFd, PollFlags};
+use rustix::io::ioctl_fionbio;
 use serde_json::{Value, json};
 
 use crate::wait::{DEADLINE, poll};
@@ -15,38 +17,62 @@ pub struct Log {
     start: usize,
 }
 
-#[derive(Default)]
 struct Lines {
+    pipe: PipeReader,
+    /// The start of a line whose end is yet to come.
+    partial: Vec<u8>,
     text: Vec<String>,
     /// One entry for each of `text`.
     parsed: Vec<Value>,
     ended: bool,
 }
 
+impl Lines {
+    fn take_in(&mut self) {
+        let read = self.pipe.read_to_end(&mut self.partial);
+        self.ended = !read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        for line in std::mem::take(&mut self.partial).split_inclusive(|byte| *byte == b'\n') {
+            let Some(line) = line.strip_suffix(b"\n").or(self.ended.then_some(line)) else {
+                return self.partial = line.into();
+            };
+            let text = String::from_utf8_lossy(line).into_owned();
+            let parsed = serde_json::from_str(&text).ok().filter(Value::is_object);
+            self.parsed.push(parsed.unwrap_or_else(|| json!({"message": text})));
+            self.text.push(text);
+        }
+    }
+}
+
 impl Log {
-    pub(crate) fn follow(output: impl Read + Send + 'static) -> Log {
-        let shared = Arc::new(Mutex::new(Lines::default()));
-        let log = Log { shared: shared.clone(), start: 0 };
+    pub(crate) fn follow(pipe: PipeReader) -> Log {
+        ioctl_fionbio(&pipe, true).expect("make a pipe non-blocking");
+        let readable = pipe.try_clone().expect("share a pipe");
+        let lines = Lines { pipe, partial: Vec::new(), text: Vec::new(), parsed: Vec::new(), ended: false };
+        let log = Log { shared: Arc::new(Mutex::new(lines)), start: 0 };
+        // A full pipe would stop the process.
+        let drained = log.clone();
         std::thread::spawn(move || {
-            for bytes in BufReader::new(output).split(b'\n').map_while(Result::ok) {
-                let text = String::from_utf8_lossy(&bytes).into_owned();
-                let parsed = serde_json::from_str(&text).ok().filter(Value::is_object);
-                let mut lines = shared.lock();
-                lines.parsed.push(parsed.unwrap_or_else(|| json!({"message": text})));
-                lines.text.push(text);
+            while !drained.has_ended() {
+                let _ = event::poll(&mut [PollFd::new(&readable, PollFlags::IN)], None);
             }
-            shared.lock().ended = true;
         });
         log
     }
 
+    /// Empties the pipe first, so a test that has seen an effect also sees what was logged before it.
+    fn current(&self) -> MutexGuard<'_, Lines> {
+        let mut lines = self.shared.lock();
+        lines.take_in();
+        lines
+    }
+
     /// The lines that are yet to come. Take this before the action whose effect you will wait for.
     pub fn since_now(&self) -> Log {
-        Log { shared: self.shared.clone(), start: self.shared.lock().text.len() }
+        Log { shared: self.shared.clone(), start: self.current().text.len() }
     }
 
     pub fn lines(&self) -> Vec<Value> {
-        self.shared.lock().parsed[self.start..].to_vec()
+        self.current().parsed[self.start..].to_vec()
     }
 
     /// Everything as it was printed.
@@ -55,12 +81,12 @@ impl Log {
     }
 
     pub fn tail(&self, count: usize) -> String {
-        let text = &self.shared.lock().text[self.start..];
+        let text = &self.current().text[self.start..];
         text[text.len().saturating_sub(count)..].join("\n")
     }
 
     pub fn count(&self, matches: impl Fn(&Value) -> bool) -> usize {
-        self.shared.lock().parsed[self.start..].iter().filter(|line| matches(line)).count()
+        self.current().parsed[self.start..].iter().filter(|line| matches(line)).count()
     }
 
     pub fn count_message(&self, message: &str) -> usize {
@@ -73,7 +99,7 @@ impl Log {
         let mut next = self.start;
         let outcome = poll(DEADLINE, || {
             let (fresh, ended) = {
-                let lines = self.shared.lock();
+                let lines = self.current();
                 (lines.parsed[next..].to_vec(), lines.ended)
             };
             next += fresh.len();
@@ -118,6 +144,6 @@ impl Log {
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.shared.lock().ended
+        self.current().ended
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use crate::wait::eventually;
 use crate::{Log, janitor};
@@ -39,6 +39,15 @@ impl Process {
         // Once the exit status is collected, the id may be another process's.
         assert!(self.is_running(), "{} has already exited", self.name);
         kill_process(Pid::from_child(&self.child.lock()), signal).expect("send a signal");
+    }
+
+    /// Sends SIGSTOP and waits until every thread has stopped.
+    #[track_caller]
+    pub fn freeze(&self) {
+        self.signal(Signal::STOP);
+        let child = WaitId::Pid(Pid::from_child(&self.child.lock()));
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT | WaitIdOptions::NOHANG;
+        eventually("the process is frozen", || waitid(child.clone(), options).expect("ask about a child"));
     }
 
     /// Sends SIGTERM and returns at once.

@@ -6,11 +6,11 @@ use super::*;
 
 impl Lab {
     /// Deletes `bm` when it is ready, and returns when its host has been told to deprovision.
-    fn delete_when_ready(&self, before_deletion: impl FnOnce()) -> Host {
+    fn delete_when_ready(&self, before_deletion: impl FnOnce(&Host)) -> Host {
         let host = self.start();
         self.provision();
         wait_prompt_finish(&host.log, &self.key("bm"));
-        before_deletion();
+        before_deletion(&host);
         let log = host.log.since_now();
         self.delete(BARE_METAL_MACHINE, "bm");
         wait_requeue(&log, &self.key("bm"));
@@ -55,7 +55,7 @@ impl Lab {
 #[test]
 fn scenario_16_deletion_first_only_has_the_host_deprovisioned() {
     let lab = Lab::new();
-    let host = lab.delete_when_ready(|| {});
+    let host = lab.delete_when_ready(|_| {});
 
     assert_eq!(host.log.count(|line| line["requeue_after_ms"] == 0), 1);
     assert_eq!(host.log.count_message("pass failed"), 0);
@@ -65,7 +65,7 @@ fn scenario_16_deletion_first_only_has_the_host_deprovisioned() {
 fn scenario_17_the_host_is_freed_once_it_is_ready_or_available() {
     for state in ["ready", "available"] {
         let lab = Lab::new();
-        let host = lab.delete_when_ready(|| {});
+        let host = lab.delete_when_ready(|_| {});
         lab.assert_held_in_state(&host, "deprovisioning");
 
         lab.set_state(state);
@@ -76,7 +76,12 @@ fn scenario_17_the_host_is_freed_once_it_is_ready_or_available() {
 #[test]
 fn scenario_18_an_externally_provisioned_host_is_held_until_it_is_off() {
     let lab = Lab::new();
-    let host = lab.delete_when_ready(|| lab.set_state("externally provisioned"));
+    let host = lab.delete_when_ready(|_| {
+        // The new address shows when the state has reached the cache.
+        let (state, nics) = (json!({"state": "externally provisioned"}), json!([{"ip": "10.7.0.5"}]));
+        lab.patch_status(BARE_METAL_HOST, "h1", json!({"provisioning": state, "hardware": {"nics": nics}}));
+        lab.wait_for(BARE_METAL_MACHINE, "bm", |bm| bm["status"]["addresses"][0]["address"] == "10.7.0.5");
+    });
     assert_eq!(lab.h1()["status"]["poweredOn"], true);
 
     lab.patch_status(BARE_METAL_HOST, "h1", json!({"poweredOn": false}));
@@ -105,8 +110,10 @@ fn scenario_19_a_foreign_or_missing_host_is_left_alone() {
 #[test]
 fn scenario_20_deletion_needs_neither_the_machine_nor_the_cluster() {
     let lab = Lab::new();
-    let host = lab.delete_when_ready(|| {
+    let host = lab.delete_when_ready(|host| {
+        let log = host.log.since_now();
         lab.delete(MACHINE, "ma");
+        log.wait_failed_pass(&lab.key("bm"));
         lab.delete(CLUSTER, "c1");
     });
     lab.assert_held_in_state(&host, "deprovisioning");

@@ -63,6 +63,8 @@ fn five_hundred_creations_and_deletions_converge_through_kills_and_a_server_rest
         }
         if kills.contains(&step) {
             bench.host.kill();
+            // No host can know of a create that is stored only after it has listed.
+            bench.proxy.wait_writes_answered();
             bench.host = bench.builder.start();
         }
         if step == WIDGETS {

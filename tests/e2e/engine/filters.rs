@@ -69,6 +69,7 @@ fn an_object_outside_the_plugins_labels_gets_no_pass_whatever_wakes_it() {
         plan.create(widget("theirs", json!({})));
         let bench = plan.plugin("widget", settings).start();
         bench.reconciled(object(WIDGET, "mine", labelled(json!({"mine": ""}))));
+        bench.settle(GADGET);
         let name = |name: &str| bench.create(object(GADGET, name, annotated(json!({"wakes": name}))));
         assert_eq!(bench.woken(GADGET, || ["mine", "theirs"].map(name)), ["mine"]);
         assert_eq!(bench.host.log.count(|line| line["key"] == bench.key("theirs")), 0);

@@ -104,6 +104,7 @@ fn reads_wakes_the_keys_that_listed_a_set_which_the_object_enters_is_in_or_leave
     assert_eq!(bench.woken(GADGET, || bench.delete(GADGET, "g")), NONE);
 
     bench.reconciled(scripted("all", json!([list(GADGET, json!([]))])));
+    bench.settle(GADGET);
     assert_eq!(bench.woken(GADGET, || bench.create(gadget("h", json!({})))), ["all"]);
 }
 

@@ -42,6 +42,7 @@ fn sigterm_finishes_the_pass_under_way_and_only_then_hands_over() {
     assert_eq!(leader.get("/healthz").status, 200);
     let before = stage.lease(&leader)["spec"].take();
     assert_eq!((&before["holderIdentity"], &before["leaseTransitions"]), (&identity(&leader), &json!(0)));
+    leader.log.wait_message("plugin stopping");
     stage.lab.create(errand("late", json!({})));
     outside.answer(StatusCode::OK, "");
 
@@ -130,7 +131,7 @@ fn a_leader_that_was_frozen_in_mid_pass_writes_nothing_when_it_thaws() {
     stage.lab.create(errand("busy", json!({"do": "churn", "url": outside.url})));
     let old_pass = outside.wait_posts(1).remove(0).path;
 
-    leader.signal(Signal::STOP);
+    leader.freeze();
     // Its pass will find this reply waiting, and go straight on to a write and another call.
     outside.answer(StatusCode::OK, "");
     standby.log.wait_message("leading");

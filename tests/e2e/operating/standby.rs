@@ -45,7 +45,9 @@ fn a_standby_follows_a_swap_and_takes_over_with_nothing_to_load_or_report() {
     standby
         .log
         .wait("the standby swaps", |line| line["message"] == "plugin started" && line["revision"] == *second);
-    // A round trip through the leader, by the end of which the standby has nothing left to do.
+    eventually("the standby has loaded it both as the recorded and as the specified revision", || {
+        standby.log.count(|line| line["message"] == "revision loaded" && line["revision"] == *second) >= 2
+    });
     run_errand(&stage.lab, "before");
     let since = standby.log.since_now();
     assert!(leader.stop().success());

@@ -165,6 +165,8 @@ fn an_event_needs_its_rule() {
     let rig = Rig::new();
     let host = asking(&rig, &[]);
     assert_refused(&rig.replies(&host, &[json!({"do": "event"})])[0], "Forbidden", "create events");
+    // Or the next revision could revisit that Errand.
+    host.log.wait("the host has seen it deleted", |line| holds(&line["woken_by"], "deleted"));
 
     rig.install("p", rig.spec(&[rule("", "events", "create patch")]));
     assert_ok(&rig.replies(&host, &[json!({"do": "event"})])[0]);

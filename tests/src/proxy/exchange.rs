@@ -1,6 +1,7 @@
 //! The way of one request through the proxy.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use axum::body::Body;
@@ -37,8 +38,14 @@ async fn handle(shared: Arc<Shared>, request: http::Request<Incoming>) -> Result
     shared.requests.lock().push(request.clone());
 
     // A task of its own, because a request on the network does not vanish when its sender does.
-    let status = request.status.clone();
-    let response = tokio::spawn(async move { respond(&shared, &request).await }).await??;
+    let (status, writes) = (request.status.clone(), usize::from(request.is_write()));
+    shared.writes_under_way.fetch_add(writes, Ordering::SeqCst);
+    let exchange = tokio::spawn(async move {
+        let response = respond(&shared, &request).await;
+        shared.writes_under_way.fetch_sub(writes, Ordering::SeqCst);
+        response
+    });
+    let response = exchange.await??;
     let _ = status.set(response.status().as_u16());
     Ok(response)
 }

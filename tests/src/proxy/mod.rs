@@ -18,6 +18,7 @@ mod watch;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
@@ -42,6 +43,8 @@ struct Shared {
     server: String,
     client: reqwest::Client,
     requests: Mutex<Vec<Request>>,
+    /// Writes that are held, or that the server has yet to answer.
+    writes_under_way: AtomicUsize,
     rules: Rules,
     watches: Watches,
 }
@@ -58,6 +61,7 @@ impl Proxy {
             server: upstream.server,
             client: client.build().expect("build an HTTP client"),
             requests: Mutex::default(),
+            writes_under_way: AtomicUsize::new(0),
             rules: Rules::default(),
             watches: Watches::default(),
         });
@@ -83,6 +87,12 @@ impl Proxy {
     #[track_caller]
     pub fn wait_request(&self, what: &str, matches: impl Fn(&Request) -> bool) -> Request {
         eventually(what, || self.requests(&matches).into_iter().next())
+    }
+
+    /// Waits until the server has answered every write, also those of a host that has been killed.
+    #[track_caller]
+    pub fn wait_writes_answered(&self) {
+        eventually("no write is under way", || self.shared.writes_under_way.load(Ordering::SeqCst) == 0);
     }
 
     /// Empties the record, so that what follows can be counted from zero.
