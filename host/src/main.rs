@@ -1,5 +1,6 @@
 //! The Pintle host. `docs/architecture.md` says how the modules stack.
 
+mod allocator;
 mod capability;
 mod cli;
 mod cluster;
@@ -10,9 +11,6 @@ mod registry;
 mod rollout;
 mod sandbox;
 mod serve;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
     cli::main()

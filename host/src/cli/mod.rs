@@ -127,6 +127,7 @@ fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
         .thread_name("host")
         .enable_all()
         .build()?;
+    runtime.spawn(crate::allocator::return_freed_memory());
     let result = runtime.block_on(command);
     runtime.shutdown_background();
     result

@@ -35,7 +35,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
             Contender::Pintle => vec![stage.start_and_revisit(contender, objects)],
             _ => groups.iter().copied().enumerate().map(start_peer).collect(),
         };
-        stage.settle();
+        stage.rest();
         lab.verify(&groups, objects);
         [running.iter().map(|process| usage::memory(process)).sum()]
     });

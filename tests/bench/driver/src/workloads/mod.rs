@@ -8,7 +8,12 @@ mod pass;
 mod restart;
 mod swaps;
 
-use std::{array, path::PathBuf, time::Instant};
+use std::{
+    array,
+    path::PathBuf,
+    thread,
+    time::{Duration, Instant},
+};
 
 use pintle_tests::{Value, installation::Installation, json};
 
@@ -89,6 +94,12 @@ impl<'a> Stage<'a> {
     fn settle(&self) -> Instant {
         usage::wait_until_quiet(self.plan.settling);
         Instant::now()
+    }
+
+    /// Waits until memory is at rest: allocators keep what was freed for a second.
+    fn rest(&self) {
+        self.settle();
+        thread::sleep(self.plan.settling.min(Duration::from_secs(2)));
     }
 
     /// Runs each contender once a round, a different one first each time. Returns samples for each of the

@@ -35,7 +35,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
                     lab.cluster.get(PLUGIN, "bench")["status"]["active"]["source"] == plugin["spec"]["source"]
                 });
             }
-            stage.settle();
+            stage.rest();
             usage::memory(&host)
         };
         let figures = [swap_through(0..10), swap_through(10..plan.swaps)];
