@@ -96,7 +96,7 @@ impl<'a> Stage<'a> {
         Instant::now()
     }
 
-    /// Waits until memory is at rest: allocators keep what was freed for a second.
+    /// Waits until memory is at rest: the host keeps what it freed for a second.
     fn rest(&self) {
         self.settle();
         thread::sleep(self.plan.settling.min(Duration::from_secs(2)));
