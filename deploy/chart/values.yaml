@@ -4,10 +4,10 @@ image:
   # Empty: the chart's appVersion. May end in @sha256:DIGEST.
   tag: ""
   pullPolicy: IfNotPresent
-# For the host's image, as in a pod. Those for plugins are in rbac.pullSecrets.
+# For the host's image, as in a pod spec. Pull secrets for plugins are in rbac.pullSecrets.
 imagePullSecrets: []
 
-# One leads; the others stand by and serve lookups.
+# One is the leader; the others are standbys, which serve lookups too.
 replicas: 2
 leaseDuration: 15s
 
@@ -29,15 +29,15 @@ crds:
   install: true
 
 rbac:
-  # The host holds every ClusterRole whose label pintle.dev/aggregate-to-host has this value.
+  # The host's role aggregates every ClusterRole whose label pintle.dev/aggregate-to-host has this value.
   aggregate: "true"
   # Secrets that Plugins name in spec.source.pullSecret, each as {namespace: ..., name: ...}.
   pullSecrets: []
-  # ServiceAccounts that Plugins may act as, in the same form. `pintle scaffold` also prints a Role for this.
+  # ServiceAccounts that Plugins may impersonate, in the same form. `pintle scaffold` also prints a Role for this.
   serviceAccounts: []
 
 cache:
-  # The host trims its cache to 2Gi.
+  # The host keeps its disk cache under 2Gi.
   sizeLimit: 3Gi
 
 resources:
@@ -55,7 +55,7 @@ prometheusRule:
 # More flags for `pintle run`.
 extraArgs: []
 
-# The rest are as in a pod.
+# The rest are as in a pod spec.
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
