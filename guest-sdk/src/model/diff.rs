@@ -1,1 +1,0 @@
-../../../host/src/model/diff.rs
