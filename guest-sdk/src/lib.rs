@@ -52,9 +52,11 @@ mod json;
 pub mod log;
 mod manifest;
 mod meta;
-#[cfg(not(target_arch = "wasm32"))]
-mod model;
 mod resource;
+// A link to the host's JSON algorithms.
+#[cfg(not(target_arch = "wasm32"))]
+#[allow(dead_code, reason = "the host uses the rest")]
+mod shared;
 mod state;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -99,4 +101,11 @@ pub mod prelude {
     };
     pub use serde::{Deserialize, Serialize};
     pub use serde_json::json;
+}
+
+/// Property tests run from a fixed seed, so a failure can be repeated.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x70696e746c65);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -1,17 +1,8 @@
-//! The Pintle host. `docs/architecture.md` says how the modules stack.
+use include_dir::{Dir, include_dir};
 
-mod allocator;
-mod capability;
-mod cli;
-mod cluster;
-mod controller;
-mod dev;
-mod model;
-mod registry;
-mod rollout;
-mod sandbox;
-mod serve;
+/// What `pintle new` writes, the SDK included.
+static TEMPLATE: Dir = include_dir!("$CARGO_MANIFEST_DIR/template");
 
 fn main() -> std::process::ExitCode {
-    cli::main()
+    pintle::main(&TEMPLATE)
 }

@@ -1,6 +1,6 @@
 //! The etcd and kube-apiserver processes.
 
-#[path = "../../host/src/dev/servers.rs"]
+#[path = "../../host/src/toolchain/dev/servers.rs"]
 mod servers;
 
 use std::path::Path;

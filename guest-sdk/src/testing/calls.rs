@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Key,
     host::types::{ErrorCode, Kind, Page, PatchType},
-    model::{
+    shared::{
         diff::{merge_patch, replay, same},
         path::Path,
         selector::Selector,

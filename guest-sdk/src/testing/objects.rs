@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     Key, Time,
     host::types::Kind,
-    model::diff::{same, without_nulls},
     resource::group_of,
+    shared::diff::{same, without_nulls},
 };
 
 #[derive(Default)]

@@ -1,22 +1,40 @@
 //! The `events` interface.
 
-use super::Live;
-use crate::model::{CallError, grant::Attempt, rules::Verb};
+use super::{CallContext, Terms};
+use crate::{
+    cluster::{Api, Object, events::Recorder},
+    model::{CallError, grant::Attempt, rules::Verb},
+};
 
-pub fn check(live: &Live) -> Result<(), CallError> {
-    let grant = &live.powers.grant;
-    [Verb::Create, Verb::Patch].into_iter().try_for_each(|verb| {
-        let attempt =
-            Attempt { verb, group: "", resource: "events", namespace: live.key.namespace(), name: "" };
-        grant.local.check(&grant.plugin, attempt).map_err(|why| live.powers.deny(why))
-    })
-}
+pub struct Events(Recorder);
 
-/// An Event about an absent object has nothing to be shown on, and is dropped.
-pub fn emit(live: &Live, warning: bool, reason: &str, message: &str) -> Result<(), CallError> {
-    check(live)?;
-    if let Some(object) = live.powers.primary().peek(&live.key) {
-        live.powers.recorder.record(&live.powers.manifest.primary(), &object, warning, reason, message);
+impl Events {
+    pub fn new(api: &Api, terms: &Terms) -> Self {
+        Self(Recorder::new(api, &terms.field_manager()))
     }
-    Ok(())
+
+    pub fn check(&self, context: &CallContext) -> Result<(), CallError> {
+        let grant = &context.terms.grant;
+        [Verb::Create, Verb::Patch].into_iter().try_for_each(|verb| {
+            let attempt =
+                Attempt { verb, group: "", resource: "events", namespace: context.key.namespace(), name: "" };
+            grant.local.check(&grant.plugin, attempt).map_err(|why| context.terms.deny(why))
+        })
+    }
+
+    /// An Event about an absent object has nothing to be shown on, and is dropped.
+    pub fn emit(
+        &self,
+        context: &CallContext,
+        object: Option<&Object>,
+        warning: bool,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), CallError> {
+        self.check(context)?;
+        if let Some(object) = object {
+            self.0.record(&context.terms.manifest.primary(), object, warning, reason, message);
+        }
+        Ok(())
+    }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Live, invalid};
+use super::{CallContext, arguments::invalid};
 use crate::{
     cluster::Object,
     model::{CallError, Key, manifest::Role},
@@ -23,34 +23,6 @@ const OVERHEAD: usize = 192;
 pub struct Entries {
     values: BTreeMap<String, Arc<str>>,
     bytes: usize,
-}
-
-pub(super) fn publish(live: &Live, key: String, value: String) -> Result<(), CallError> {
-    let powers = &live.powers;
-    if powers.manifest.role != Role::Observer {
-        return Err(
-            powers.deny(format!("plugin {:?} may not publish: only an observer can", powers.grant.plugin))
-        );
-    }
-    if !(1..=LONGEST_KEY).contains(&key.len())
-        || serde_json::from_str::<serde::de::IgnoredAny>(&value).is_err()
-    {
-        return Err(invalid(format!(
-            "a lookup entry needs a key of 1 to {LONGEST_KEY} bytes and a JSON value"
-        )));
-    }
-    let published = &mut live.done.lock().published;
-    let cost = |value: &str| key.len() + value.len() + OVERHEAD;
-    let bytes = published.bytes + cost(&value) - published.values.get(&key).map_or(0, |old| cost(old));
-    let limit = powers.limits.lookup();
-    if bytes > LARGEST_PER_OBJECT || bytes > powers.lookup.room_for(&live.key, limit.bytes()) {
-        return Err(invalid(format!(
-            "lookup entries may take 1Mi for one object and {limit} in all (spec.limits.lookup)"
-        )));
-    }
-    published.bytes = bytes;
-    published.values.insert(key, value.into());
-    Ok(())
 }
 
 #[derive(Default)]
@@ -78,6 +50,39 @@ struct Owned {
 }
 
 impl Table {
+    pub fn publish(
+        &self,
+        context: &CallContext,
+        published: &mut Entries,
+        key: String,
+        value: String,
+    ) -> Result<(), CallError> {
+        let terms = &context.terms;
+        if terms.manifest.role != Role::Observer {
+            return Err(
+                terms.deny(format!("plugin {:?} may not publish: only an observer can", terms.grant.plugin))
+            );
+        }
+        if !(1..=LONGEST_KEY).contains(&key.len())
+            || serde_json::from_str::<serde::de::IgnoredAny>(&value).is_err()
+        {
+            return Err(invalid(format!(
+                "a lookup entry needs a key of 1 to {LONGEST_KEY} bytes and a JSON value"
+            )));
+        }
+        let cost = |value: &str| key.len() + value.len() + OVERHEAD;
+        let bytes = published.bytes + cost(&value) - published.values.get(&key).map_or(0, |old| cost(old));
+        let limit = terms.limits.lookup();
+        if bytes > LARGEST_PER_OBJECT || bytes > self.room_for(&context.key, limit.bytes()) {
+            return Err(invalid(format!(
+                "lookup entries may take 1Mi for one object and {limit} in all (spec.limits.lookup)"
+            )));
+        }
+        published.bytes = bytes;
+        published.values.insert(key, value.into());
+        Ok(())
+    }
+
     /// The table is not ready until each of these has had a pass.
     pub fn start(&self, keys: impl Iterator<Item = Key>) {
         self.0.lock().awaited.get_or_insert_with(|| keys.collect());
@@ -108,7 +113,7 @@ impl Table {
     }
 
     /// A failed pass, which has no `entries`, leaves the old ones unless their object has gone.
-    pub(super) fn finish_pass(&self, owner: &Key, object: Option<&Object>, entries: Option<Entries>) {
+    pub fn finish_pass(&self, owner: &Key, object: Option<&Object>, entries: Option<Entries>) {
         let inner = &mut *self.0.lock();
         let at_start = inner.awaited.as_mut().is_some_and(|awaited| awaited.remove(owner));
         let same_object =

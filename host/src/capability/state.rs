@@ -9,10 +9,10 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Live, invalid};
-use crate::model::{
-    CallError,
-    units::{Size, Span},
+use super::arguments::invalid;
+use crate::{
+    model::CallError,
+    util::units::{Size, Span},
 };
 
 const LONGEST_KEY: usize = 4096;
@@ -89,6 +89,28 @@ impl State {
         Ok(())
     }
 
+    pub async fn lock(&self, held: &Locks, key: String) -> Result<(), CallError> {
+        let lock = {
+            let held = held.0.lock();
+            if held.contains_key(&key) {
+                return Ok(());
+            }
+            if key.len() > LONGEST_KEY || held.len() >= MOST_LOCKS {
+                return Err(invalid(format!(
+                    "a pass may lock at most {MOST_LOCKS} keys, of at most {LONGEST_KEY} bytes"
+                )));
+            }
+            let mut locks = self.locks.lock();
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            let lock = locks.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+            locks.insert(key.clone(), Arc::downgrade(&lock));
+            lock
+        };
+        let guard = lock.lock_owned().await;
+        held.0.lock().insert(key, guard);
+        Ok(())
+    }
+
     pub fn remove(&self, key: &str) {
         self.entries.lock().take(key);
     }
@@ -96,32 +118,16 @@ impl State {
 
 /// The locks that one pass holds.
 #[derive(Default)]
-pub struct Locks(HashMap<String, OwnedMutexGuard<()>>);
+pub struct Locks(Mutex<HashMap<String, OwnedMutexGuard<()>>>);
 
-pub async fn lock(live: &Live, key: String) -> Result<(), CallError> {
-    let lock = {
-        let held = &live.done.lock().locks.0;
-        if held.contains_key(&key) {
-            return Ok(());
-        }
-        if key.len() > LONGEST_KEY || held.len() >= MOST_LOCKS {
-            return Err(invalid(format!(
-                "a pass may lock at most {MOST_LOCKS} keys, of at most {LONGEST_KEY} bytes"
-            )));
-        }
-        let mut locks = live.powers.state.locks.lock();
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(&key).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(key.clone(), Arc::downgrade(&lock));
-        lock
-    };
-    let guard = lock.lock_owned().await;
-    live.done.lock().locks.0.insert(key, guard);
-    Ok(())
-}
+impl Locks {
+    pub fn release(&self, key: &str) {
+        self.0.lock().remove(key);
+    }
 
-pub fn unlock(live: &Live, key: &str) {
-    live.done.lock().locks.0.remove(key);
+    pub fn release_all(&self) {
+        self.0.lock().clear();
+    }
 }
 
 #[cfg(test)]

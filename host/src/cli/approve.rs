@@ -1,11 +1,14 @@
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::options::ClusterArgs;
+use super::{options::ClusterArgs, output::print};
 use crate::{
     cluster::{Action, Freshness, Objects, Write},
-    model::{Key, names, plugin::Plugin, rollout::APPROVED},
-    rollout::resources,
+    model::{
+        Key, names,
+        plugin::{self, Plugin},
+        rollout::APPROVED,
+    },
 };
 
 #[derive(clap::Args)]
@@ -20,11 +23,10 @@ pub struct Args {
 }
 
 pub async fn main(Args { name, revision: expected, cluster }: Args) -> Result<()> {
-    names::check_plugin_name(&name).map_err(anyhow::Error::msg)?;
+    names::check_plugin_name(&name)?;
     let client = cluster.connect().await?;
-    let (plugins, key) = (client.require(&resources::kind()).await?, Key::new("", &name));
-    let plugin = Plugin::without_spec(&client.get(&plugins, &key, Freshness::LIVE).await?.value())
-        .map_err(anyhow::Error::msg)?;
+    let (plugins, key) = (client.require(&plugin::kind()).await?, Key::new("", &name));
+    let plugin = Plugin::without_spec(&client.get(&plugins, &key, Freshness::LIVE).await?.value())?;
     let status = plugin.status.unwrap_or_default();
     let reason = status.ready().map_or("Loading", |ready| &ready.reason);
     let is_current = Some(status.observed_generation) == plugin.metadata.generation;
@@ -39,5 +41,5 @@ pub async fn main(Args { name, revision: expected, cluster }: Args) -> Result<()
     let patch = json!({"metadata": {"annotations": {APPROVED: revision}}});
     client.write(Write::new(&plugins, &key, Action::merge(""), patch, "pintle-approve")).await?;
     let summary = waiting.preview.clone().unwrap_or_default();
-    super::print(&format!("approved revision {revision} of {name}, previewed in {summary}\n"))
+    print(&format!("approved revision {revision} of {name}, previewed in {summary}\n"))
 }

@@ -1,8 +1,12 @@
 use anyhow::Result;
 use kube::CustomResourceExt;
 
-use crate::model::{plugin::Plugin, trust::TrustPolicy, yaml};
+use super::output::print;
+use crate::{
+    model::{plugin::Plugin, trust::TrustPolicy},
+    util::yaml,
+};
 
 pub fn main() -> Result<()> {
-    super::print(&[yaml::to_string(&Plugin::crd())?, yaml::to_string(&TrustPolicy::crd())?].join("---\n"))
+    print(&[yaml::to_string(&Plugin::crd())?, yaml::to_string(&TrustPolicy::crd())?].join("---\n"))
 }

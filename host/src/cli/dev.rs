@@ -7,16 +7,19 @@ use anyhow::{Result, bail};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    build,
     options::{self, LoaderArgs},
+    output::print,
 };
 use crate::{
     cluster::{self, Client},
-    controller::{Onlookers, Pass},
-    dev::{ControlPlane, Project},
-    model::plugin::Settings,
+    controller::{Pass, PassHooks},
+    model::source::Settings,
     rollout::{Fleet, Host, files},
     sandbox::Outcome,
+    toolchain::{
+        dev::{ControlPlane, Project},
+        rust::{self, Profile},
+    },
 };
 
 const POLL: Duration = Duration::from_millis(200);
@@ -79,11 +82,11 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
         client: client.clone(),
         loader: args.loading.loader(None)?,
         namespaces: None,
-        roots: args.loading.roots()?,
+        roots: args.loading.registries.roots()?,
         review_interval: WATCH_TIMEOUT,
         leading: tokio::sync::watch::channel(true).1,
     };
-    let fleet = Fleet::new(host, Onlookers { narrator: Some(narrate), archive: None });
+    let fleet = Fleet::new(host, PassHooks { listener: Some(narrate), archive: None });
     fleet.set(vec![desired]);
     eprintln!("Watching {} for changes. Ctrl-C stops.", args.dir.display());
     loop {
@@ -101,7 +104,9 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
 
 async fn build(dir: &Path) -> Result<PathBuf> {
     let own = dir.to_owned();
-    match <[_; 1]>::try_from(tokio::task::spawn_blocking(move || build::build(&own, None)).await??) {
+    match <[_; 1]>::try_from(
+        tokio::task::spawn_blocking(move || rust::build(&own, None, Profile::Release)).await??,
+    ) {
         Ok([component]) => Ok(component),
         Err(several) => bail!("{} holds {} plugins: name the directory of one", dir.display(), several.len()),
     }
@@ -121,5 +126,5 @@ fn narrate(pass: &Pass) {
     let wrote = if pass.writes.is_empty() { "no writes".into() } else { pass.writes.join(", ") };
     let end = if *pass.outcome == Outcome::Done { String::new() } else { format!(" | {}", pass.outcome) };
     let line = format!("{} | {} | {wrote} | {:.1?}{end}", pass.key, pass.woken_by(), pass.took);
-    super::print(&format!("{}\n", line.replace(char::is_control, " "))).ok();
+    print(&format!("{}\n", line.replace(char::is_control, " "))).ok();
 }

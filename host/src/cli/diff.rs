@@ -5,20 +5,24 @@ use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use super::options::{self, ClusterArgs, Output, PluginArgs};
+use super::{
+    options::{self, ClusterArgs, Output, PluginArgs},
+    output::print,
+};
 use crate::{
-    capability::{Foreseen, effects::Verb},
     cluster::{Client, Freshness, Objects},
     controller::preview,
+    json::selector::Selector,
+    loader::{Home, LoadRequest, Program},
     model::{
         Key, names,
         origin::Origin,
-        plugin::{Permissions, Plugin, PluginSpec},
+        plugin::{self, Permissions, Plugin, PluginSpec},
         rollout::HttpPattern,
-        selector::Selector,
         status::Reason,
     },
-    rollout::{Desired, Home, Host, Order, Program, bind_once, resources},
+    rollout::{Desired, Host, bind_once},
+    seam::{PreviewResult, effects::Verb},
 };
 
 /// As for `kubectl diff`, where 1 means differences.
@@ -64,9 +68,13 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     let (loader, mut program) = args.plugin.load().await?;
     if let Some(installed) = installed.as_ref().filter(|_| program.record.settings.is_empty()) {
         let Program { record, .. } = &*program;
-        let same_code = Order::of_file(args.plugin.plugin.as_ref(), installed.spec.settings.clone());
+        let same_code = LoadRequest::of_file(args.plugin.plugin.as_ref(), installed.spec.settings.clone());
         program = loader
-            .load(Order { source: record.source.clone(), digest: Some(record.digest.clone()), ..same_code })
+            .load(LoadRequest {
+                source: record.source.clone(),
+                digest: Some(record.digest.clone()),
+                ..same_code
+            })
             .await?;
     }
     let desired = desired(&args, installed, &program);
@@ -75,7 +83,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         client,
         loader,
         namespaces: None,
-        roots: args.plugin.loading.roots()?,
+        roots: args.plugin.loading.registries.roots()?,
         review_interval: Duration::MAX,
         leading: tokio::sync::watch::channel(false).1,
     };
@@ -92,7 +100,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     let mut keys = revision.distinct_keys();
     keys.retain(|key| {
         let has_labels =
-            || revision.powers.primary().peek(key).is_some_and(|object| object.matches(&args.selector));
+            || revision.cluster().primary().peek(key).is_some_and(|object| object.matches(&args.selector));
         let among = |wanted: &[String], given: &str| {
             wanted.is_empty() || given.is_empty() || wanted.iter().any(|one| one == given)
         };
@@ -114,13 +122,13 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         totals.add(&pass);
         match args.output {
             _ if pass.effects.is_empty() && pass.calls.is_empty() && pass.error.is_none() => {}
-            Output::Text => progress.suspend(|| super::print(&text(&program.record.kind, &pass)?))?,
+            Output::Text => progress.suspend(|| print(&text(&program.record.kind, &pass)?))?,
             Output::Json => notable.push(pass),
         }
     }
     progress.finish_and_clear();
     let summary = totals.summary();
-    super::print(&match args.output {
+    print(&match args.output {
         Output::Text => format!("{summary}\n"),
         Output::Json => format!(
             "{:#}\n",
@@ -135,12 +143,10 @@ pub async fn main(args: Args) -> Result<ExitCode> {
 }
 
 async fn read_plugin(client: &Client, name: &str) -> Result<Plugin> {
-    names::check_plugin_name(name).map_err(anyhow::Error::msg)?;
+    names::check_plugin_name(name)?;
     let plugin =
-        client.get(&client.require(&resources::kind()).await?, &Key::new("", name), Freshness::LIVE).await?;
-    Plugin::parse(&plugin.value())
-        .map_err(anyhow::Error::msg)
-        .with_context(|| format!("Plugin {name:?} is invalid"))
+        client.get(&client.require(&plugin::kind()).await?, &Key::new("", name), Freshness::LIVE).await?;
+    Plugin::parse(&plugin.value()).with_context(|| format!("Plugin {name:?} is invalid"))
 }
 
 /// The name matters: it is the field manager, and so decides what an apply would remove.
@@ -156,7 +162,7 @@ fn desired(args: &Args, installed: Option<Plugin>, program: &Program) -> Desired
     Desired { plugin, invalid: None, home: Home::Yaml(".".into()) }
 }
 
-fn text(kind: &str, pass: &Foreseen) -> Result<String> {
+fn text(kind: &str, pass: &PreviewResult) -> Result<String> {
     let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let mut out = format!("{kind} {}\n", pass.key);
     let mut line = |indent: usize, mark: char, text: String| {

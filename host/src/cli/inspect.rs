@@ -3,13 +3,16 @@ use std::fmt::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use super::options::{Output, PluginArgs};
+use super::{
+    options::{Output, PluginArgs},
+    output::print,
+};
 use crate::{
+    loader::Program,
     model::{
         manifest::{Role, Trigger, Watch},
         rules::{Rule, resource_name},
     },
-    rollout::Program,
 };
 
 #[derive(clap::Args)]
@@ -23,7 +26,7 @@ pub struct Args {
 pub async fn main(args: Args) -> Result<()> {
     let (_, program) = args.plugin.load().await?;
     let Program { record, manifest, .. } = &*program;
-    super::print(&match args.output {
+    print(&match args.output {
         Output::Json => format!(
             "{:#}\n",
             json!({"digest": record.digest, "revision": record.revision, "signer": signer(&program), "manifest": manifest})

@@ -9,21 +9,25 @@ mod inspect;
 mod logging;
 mod new;
 mod options;
+mod output;
 mod pull;
 mod push;
 mod release;
 mod replay;
 mod run;
+mod runtime;
 mod scaffold;
 mod status;
 mod traces;
 mod verify;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use include_dir::Dir;
 
+use self::{output::print, runtime::block_on};
 use crate::{model::CONTRACT, sandbox::compiler};
 
 /// Runs Kubernetes controllers as WebAssembly components.
@@ -44,13 +48,13 @@ enum Command {
     Scaffold(scaffold::Args),
     /// Print Pintle's own CustomResourceDefinitions
     Crds,
-    /// Show how the cluster's Plugins stand
+    /// Show the status of the cluster's Plugins
     Status(status::Args),
     /// Show what a plugin would change in the cluster, without changing it
     Diff(diff::Args),
-    /// Let a previewed revision go ahead
+    /// Approve a previewed revision
     Approve(approve::Args),
-    /// Remove a finalizer whose plugin or host is gone for good
+    /// Remove a finalizer whose plugin or host was permanently removed
     Release(release::Args),
     /// Push a component to an OCI registry
     Push(push::Args),
@@ -73,7 +77,7 @@ enum Command {
     Compile { layout: compiler::Layout },
 }
 
-pub fn main() -> ExitCode {
+pub fn main(template: &Dir) -> ExitCode {
     let result = match Cli::parse().command {
         Command::Compile { layout } => compiler::serve(layout),
         Command::Run(args) => return run::main(args).unwrap_or_else(|error| fail(&error, 1)),
@@ -97,7 +101,7 @@ pub fn main() -> ExitCode {
         Command::Pull(args) => quietly(pull::main(args)),
         Command::Verify(args) => quietly(verify::main(args)),
         Command::Crds => crds::main(),
-        Command::New(args) => new::main(&args),
+        Command::New(args) => new::main(&args, template),
         Command::Build(args) => build::main(&args),
     };
     result.map_or_else(|error| fail(&error, 1), |()| ExitCode::SUCCESS)
@@ -118,25 +122,4 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 fn quietly<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     logging::start(logging::Format::Text, "warn", None)?;
     block_on(command)
-}
-
-fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8);
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .thread_name("host")
-        .enable_all()
-        .build()?;
-    runtime.spawn(crate::allocator::return_freed_memory());
-    let result = runtime.block_on(command);
-    runtime.shutdown_background();
-    result
-}
-
-/// Writes a result to stdout. A reader that has seen enough, such as `head`, is no error.
-fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -4,15 +4,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use include_dir::{Dir, DirEntry};
 
 use crate::model::names;
-
-/// Paths and contents, from the `template` folder.
-type Files = &'static [(&'static str, &'static str)];
-
-const PROJECT: Files = include!(concat!(env!("OUT_DIR"), "/project.rs"));
-const SDK: Files = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
-const SDK_WORKSPACE: &str = include_str!("../../template/sdk-workspace.toml");
 
 /// The SDK is on no registry, where anyone could take its name, so a project gets a copy in this folder.
 const SDK_DIR: &str = "pintle-sdk";
@@ -29,11 +23,11 @@ pub struct Args {
     sdk_path: Option<PathBuf>,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: &Args, template: &Dir) -> Result<()> {
     let name = &args.name;
     check_name(name)?;
     let sdk_path = args.sdk_path.as_deref().map(find_sdk).transpose()?;
-    let files = files(name, sdk_path.as_deref());
+    let files = files(template, name, sdk_path.as_deref());
 
     let root = Path::new(name);
     match fs::create_dir(root) {
@@ -75,21 +69,47 @@ fn find_sdk(dir: &Path) -> Result<String> {
     Ok(dir.canonicalize()?.to_str().context("--sdk-path must be UTF-8, since it goes in Cargo.toml")?.into())
 }
 
-fn files(name: &str, sdk_path: Option<&str>) -> Vec<(PathBuf, String)> {
+fn files(template: &Dir, name: &str, sdk_path: Option<&str>) -> Vec<(PathBuf, String)> {
     // JSON's escapes are also TOML's.
     let quoted_path = serde_json::Value::from(sdk_path.unwrap_or(SDK_DIR)).to_string();
     let fill = |text: &str| text.replace("{{name}}", name).replace("{{sdk-path}}", &quoted_path);
-    let mut files: Vec<_> = PROJECT.iter().map(|(path, text)| (PathBuf::from(path), fill(text))).collect();
+    let all = texts(template);
+    let below =
+        |folder| all.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder).ok()?, *text)));
+    let mut files: Vec<_> = below("project").map(|(path, text)| (path.into(), fill(text))).collect();
     if sdk_path.is_none() {
-        let workspace = SDK_WORKSPACE
+        let workspace = below("sdk-workspace.toml")
+            .map(|(_, text)| text)
+            .collect::<String>()
             .replace("{{version}}", env!("CARGO_PKG_VERSION"))
             .replace("{{rust-version}}", env!("CARGO_PKG_RUST_VERSION"));
-        files.extend(SDK.iter().map(|&(path, text)| {
+        files.extend(below("sdk").map(|(path, text)| {
             let appendix = if path == "Cargo.toml" { workspace.as_str() } else { "" };
             (Path::new(SDK_DIR).join(path), [text, appendix].concat())
         }));
     }
     files
+}
+
+/// Every file below `dir`. A name loses its `.in`, which hides a file from cargo and git.
+fn texts<'a>(dir: &'a Dir) -> Vec<(PathBuf, &'a str)> {
+    let of_entry = |entry: &'a DirEntry| match entry {
+        DirEntry::Dir(dir) => texts(dir),
+        DirEntry::File(file) => {
+            let path = match file.path() {
+                path if path.extension().is_some_and(|extension| extension == "in") => {
+                    path.with_extension("")
+                }
+                // An editor's swap file, or the like.
+                path if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) => {
+                    return Vec::new();
+                }
+                path => path.into(),
+            };
+            file.contents_utf8().map(|text| (path, text)).into_iter().collect()
+        }
+    };
+    dir.entries().iter().flat_map(of_entry).collect()
 }
 
 fn write(path: &Path, contents: &str) -> Result<()> {

@@ -2,21 +2,26 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::{
-    capability::Roots,
     cluster::{self, Client},
+    loader::{LoadRequest, Loader, Program, SignatureRule},
     model::{
-        plugin::Settings,
+        names::{self, InvalidName},
+        source::Settings,
         trust::{TrustPolicySpec, TrustedKey},
+    },
+    registry::{DiskCache, Fetcher, Policy, Registries},
+    rollout::files,
+    sandbox::{Sandbox, compiler::LARGEST_COMPONENT},
+    util::{
+        file,
+        tls::Roots,
         units::{Size, Span},
         yaml,
     },
-    registry::{DiskCache, Fetcher, Policy, Registries, file},
-    rollout::{Demand, Loader, Order, Program, files},
-    sandbox::{Sandbox, compiler::LARGEST_COMPONENT},
 };
 
 #[derive(clap::Args)]
@@ -60,23 +65,20 @@ pub struct RegistryArgs {
 }
 
 impl RegistryArgs {
+    pub fn roots(&self) -> Result<Roots> {
+        self.ca_bundle.as_ref().map_or(Ok(Roots::default()), |path| Roots::read("--ca-bundle", path))
+    }
+
     /// For a command that a person waits for, and that must see the registry as it is now.
     pub fn fetcher(&self) -> Result<Fetcher> {
-        let read = |path: &PathBuf| {
-            let pem =
-                std::fs::read(path).with_context(|| format!("cannot read --ca-bundle {}", path.display()))?;
-            let roots = reqwest::Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-            roots.with_context(|| format!("--ca-bundle {} holds no PEM certificate", path.display()))
-        };
-        let roots = self.ca_bundle.as_ref().map(read).transpose()?;
-        let registries = Arc::new(Registries::new(roots, self.insecure_registry.clone()));
+        let registries = Arc::new(Registries::new(self.roots()?, self.insecure_registry.clone()));
         Ok(Fetcher { disk: DiskCache::NONE, registries, largest: LARGEST_COMPONENT, shows_progress: true })
     }
 }
 
-fn registry(text: &str) -> Result<String, String> {
+fn registry(text: &str) -> Result<String> {
     match text.contains('/') {
-        true => Err("give only the host and port, such as localhost:5000".into()),
+        true => bail!("give only the host and port, such as localhost:5000"),
         false => Ok(text.into()),
     }
 }
@@ -88,7 +90,7 @@ pub struct TrustArgs {
     /// Require a signature by this public key; with several, by any of them
     #[arg(long = "key", value_name = "FILE")]
     public_keys: Vec<PathBuf>,
-    /// Require what the TrustPolicy resources in this YAML file do; may be repeated
+    /// Verify against the TrustPolicies in this YAML file; may be repeated
     #[arg(long = "policy", value_name = "FILE", conflicts_with = "public_keys")]
     policies: Vec<PathBuf>,
 }
@@ -131,14 +133,11 @@ pub struct LoaderArgs {
 }
 
 impl LoaderArgs {
-    pub fn roots(&self) -> Result<Roots> {
-        Roots::read(self.registries.ca_bundle.as_deref())
-    }
-
     /// For a command that looks at one plugin. Only with policies does that need a signature.
     pub fn loader(&self, policies: Option<Vec<Arc<Policy>>>) -> Result<Loader> {
-        let demand = if policies.is_some() { Demand::Everything } else { Demand::Nothing };
-        let loader = Loader::new(Sandbox::new()?, self.fetcher()?, None, demand);
+        let signature_rule =
+            if policies.is_some() { SignatureRule::Everything } else { SignatureRule::Nothing };
+        let loader = Loader::new(Sandbox::new()?, self.fetcher()?, None, signature_rule);
         loader.trust.set(policies.unwrap_or_default());
         Ok(loader)
     }
@@ -164,9 +163,10 @@ pub struct HostLoaderArgs {
 
 impl HostLoaderArgs {
     pub fn loader(&self) -> Result<Loader> {
-        let demand = if self.allow_unsigned { Demand::Nothing } else { Demand::AllButNamedFiles };
+        let signature_rule =
+            if self.allow_unsigned { SignatureRule::Nothing } else { SignatureRule::AllButNamedFiles };
         let fetcher = Fetcher { shows_progress: false, ..self.common.fetcher()? };
-        Ok(Loader::new(Sandbox::new()?, fetcher, self.plugin_dir.clone(), demand))
+        Ok(Loader::new(Sandbox::new()?, fetcher, self.plugin_dir.clone(), signature_rule))
     }
 }
 
@@ -188,8 +188,9 @@ pub struct PluginArgs {
 impl PluginArgs {
     pub async fn load(&self) -> Result<(Loader, Arc<Program>)> {
         let loader = self.loading.loader(self.trust.policies()?)?;
-        let program =
-            loader.load(Order::of_file(self.plugin.as_ref(), settings(self.settings.as_deref())?)).await?;
+        let program = loader
+            .load(LoadRequest::of_file(self.plugin.as_ref(), settings(self.settings.as_deref())?))
+            .await?;
         Ok((loader, program))
     }
 }
@@ -215,6 +216,6 @@ pub enum Output {
     Json,
 }
 
-pub fn namespace(text: &str) -> Result<String, String> {
-    crate::model::names::check_namespace(text).map(|()| text.into())
+pub fn namespace(text: &str) -> Result<String, InvalidName> {
+    names::check_namespace(text).map(|()| text.into())
 }

@@ -1,15 +1,18 @@
 use std::{
-    fs::Permissions,
-    io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail};
 
-use super::options::{RegistryArgs, TrustArgs};
-use crate::registry::{DockerConfig, Policies, Reference};
+use super::{
+    options::{RegistryArgs, TrustArgs},
+    output::print,
+};
+use crate::{
+    registry::{DockerConfig, Policies, Reference},
+    util::file,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +43,7 @@ pub async fn main(args: Args) -> Result<()> {
     let checked =
         policies.map_or("without checking a signature".into(), |_| format!("signed by {}", fetched.signer));
     eprintln!("Wrote {}, {checked}", path.display());
-    super::print(&format!("{name}@{}\n", fetched.evidence.digest))
+    print(&format!("{name}@{}\n", fetched.evidence.digest))
 }
 
 /// All at once, since a host may be running this file.
@@ -48,10 +51,5 @@ fn write(path: &Path, content: &[u8]) -> Result<()> {
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         bail!("it is not a regular file");
     }
-    let directory = path.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref());
-    let mut file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(directory)?;
-    file.write_all(content)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file::write_atomically(path, 0o666, &[content])?)
 }

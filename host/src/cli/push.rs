@@ -3,10 +3,11 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, Result, bail};
 use wit_component::DecodedWasm;
 
-use super::options::LoaderArgs;
+use super::{options::LoaderArgs, output::print};
 use crate::{
-    registry::{self, DockerConfig, Publication, Reference, Repository, file},
-    rollout::Order,
+    loader::LoadRequest,
+    registry::{self, DockerConfig, Publication, Reference, Repository},
+    util::file,
 };
 
 #[derive(clap::Args)]
@@ -29,11 +30,11 @@ pub async fn main(args: Args) -> Result<()> {
     let fetcher = args.loading.registries.fetcher()?;
     let component = file::read(&args.file, fetcher.largest)?;
     // What no host could load is not worth publishing.
-    let order = Order {
+    let request = LoadRequest {
         digest: Some(registry::digest(&component)),
-        ..Order::of_file(&args.file, Default::default())
+        ..LoadRequest::of_file(&args.file, Default::default())
     };
-    let manifest = args.loading.loader(None)?.load(order).await?.manifest.clone();
+    let manifest = args.loading.loader(None)?.load(request).await?.manifest.clone();
 
     let decoded = wit_component::decode(&component).context("cannot read the component's interfaces")?;
     let DecodedWasm::Component(wit, world) = decoded else {
@@ -51,5 +52,5 @@ pub async fn main(args: Args) -> Result<()> {
     let digest = publication
         .push(&Repository::to_push(&fetcher.registries, reference, Arc::new(DockerConfig)))
         .await?;
-    super::print(&format!("{name}@{digest}\n"))
+    print(&format!("{name}@{digest}\n"))
 }

@@ -2,19 +2,21 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::options::{self, ClusterArgs};
+use super::{
+    options::{self, ClusterArgs},
+    output::print,
+};
 use crate::{
     cluster::{Client, Resource, catalog, remove_finalizer},
     controller::guard,
-    model::rules::resource_name,
-    rollout::resources::FIELD_MANAGER,
+    model::{plugin::FIELD_MANAGER, rules::resource_name},
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// As kubectl names it, such as configmaps, Server or servers.metal.sidero.dev
     kind: String,
-    /// The finalizer to remove. The clean-up that it stands for will not happen
+    /// The finalizer to remove. Its clean-up is skipped
     finalizer: String,
     /// Only in this namespace; may be repeated [default: all]
     #[arg(long, short, value_delimiter = ',', value_parser = options::namespace)]
@@ -53,7 +55,7 @@ pub async fn main(args: Args) -> Result<()> {
                 .map(|()| "released"),
         };
         match released {
-            Ok(outcome) => super::print(&format!("{resource} {} {outcome}\n", object.key))?,
+            Ok(outcome) => print(&format!("{resource} {} {outcome}\n", object.key))?,
             Err(error) => {
                 failures += 1;
                 eprintln!("cannot release {resource} {}: {error}", object.key);

@@ -2,19 +2,23 @@ use std::{fmt::Write, path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 
-use super::options::{self, LoaderArgs};
+use super::{
+    options::{self, LoaderArgs},
+    output::print,
+};
 use crate::{
-    capability::replay::{Parting, Replay, gist, is_read, title},
     controller::Recording,
-    model::{Key, difference::differences, units::Size},
-    registry::file,
-    rollout::Order,
+    json::difference::differences,
+    loader::LoadRequest,
+    model::Key,
     sandbox::{Guest, Outcome},
+    seam::replay::{Divergence, Replay, gist, is_read, title},
+    util::{file, units::Size},
 };
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "Exits with 0 if the pass goes as it was recorded, 1 if it goes otherwise, and 2 after an error."
+    after_help = "Exits with 0 if the replay matches the recording, 1 if it diverges, and 2 after an error."
 )]
 pub struct Args {
     /// A recording made by `pintle run --record`
@@ -42,7 +46,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     };
     let loader = args.loading.loader(None)?;
     let program = match &args.plugin {
-        Some(plugin) => loader.load(Order::of_file(plugin, settings)).await?,
+        Some(plugin) => loader.load(LoadRequest::of_file(plugin, settings)).await?,
         None => {
             let source = recorded
                 .source
@@ -50,12 +54,12 @@ pub async fn main(args: Args) -> Result<ExitCode> {
                 .as_ref()
                 .map(|reference| format!("oci://{reference}"))
                 .or(recorded.source.file.clone());
-            let order = Order {
+            let request = LoadRequest {
                 digest: Some(recorded.digest.clone()),
-                ..Order::of_file(source.unwrap_or_default().as_ref(), settings)
+                ..LoadRequest::of_file(source.unwrap_or_default().as_ref(), settings)
             };
             loader
-                .load(order)
+                .load(request)
                 .await
                 .context("cannot load the recorded build; name a build after the recording")?
         }
@@ -68,10 +72,10 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     );
 
     let replay = Arc::new(Replay::new(recording.calls, serde_json::to_string(&program.record.settings)?));
-    let outcome = Guest::new(&loader.sandbox, &program.compiled, &recording.limits, 1)?
+    let outcome = Guest::new(&loader.sandbox, &program.code.compiled, &recording.limits, 1)?
         .reconcile(replay.clone(), &kind, &key)
         .await;
-    let (transcript, parting) = replay.finish();
+    let (transcript, divergence) = replay.finish();
 
     let build = if program.record.revision == recorded.revision {
         "the same revision".into()
@@ -83,12 +87,12 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         kind.kind, recording.woken_by, recording.recorded_at, recorded.revision, recording.plugin
     )];
     lines.extend(transcript.iter().map(|line| format!("  {line}")));
-    let same = parting.is_none() && outcome == recording.outcome;
-    match parting {
-        Some(parting) => lines.extend(explain(&parting, &recording.outcome, &outcome)),
+    let same = divergence.is_none() && outcome == recording.outcome;
+    match divergence {
+        Some(divergence) => lines.extend(explain(&divergence, &recording.outcome, &outcome)),
         None if same => lines.push(format!("The same as recorded: {outcome}")),
         None => lines.extend([
-            "They part at the result:".into(),
+            "The runs diverge at the result:".into(),
             format!("  recorded: {}", recording.outcome),
             format!("  replayed: {outcome}"),
         ]),
@@ -97,12 +101,12 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     let text = lines.iter().try_fold(String::new(), |mut text, line| {
         writeln!(text, "{}", line.replace(char::is_control, " ")).map(|()| text)
     })?;
-    super::print(&text)?;
+    print(&text)?;
     Ok(if same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn explain(
-    Parting { recorded, replayed }: &Parting,
+    Divergence { recorded, replayed }: &Divergence,
     recorded_end: &Outcome,
     replayed_end: &Outcome,
 ) -> Vec<String> {
@@ -112,7 +116,7 @@ fn explain(
     };
     let replayed_step = replayed.as_ref().map_or_else(|| format!("the pass ended: {replayed_end}"), title);
     let mut lines = vec![
-        "They part here:".into(),
+        "The runs diverge here:".into(),
         format!("  recorded: {recorded_step}"),
         format!("  replayed: {replayed_step}"),
     ];

@@ -9,19 +9,18 @@ use tokio::{
 use super::{
     logging,
     options::{self, ClusterArgs, HostLoaderArgs},
+    runtime::block_on,
     traces,
 };
 use crate::{
     cluster::{Client, Election},
-    controller::{Archive, Onlookers},
-    model::{
-        names,
-        selector::Selector,
-        units::{Size, Span},
-    },
+    controller::{Archive, PassHooks},
+    json::selector::Selector,
+    model::{names, plugin},
     registry,
     rollout::{Fleet, Host, files, resources},
     serve,
+    util::units::{Size, Span},
 };
 
 /// Within the 30 seconds that Kubernetes allows a pod by default.
@@ -119,7 +118,7 @@ impl Args {
 pub fn main(args: Args) -> Result<ExitCode> {
     let (format, traces) = (args.log_format, traces::provider()?);
     logging::start(format, "info", traces.as_ref())?;
-    match super::block_on(run(args)) {
+    match block_on(run(args)) {
         Ok(()) => {
             if let Some(traces) = traces {
                 traces.shutdown_with_timeout(Duration::from_secs(2)).ok();
@@ -143,13 +142,13 @@ async fn run(args: Args) -> Result<()> {
     let (leads, leading) = watch::channel(election.is_none());
     let host = Host {
         leading,
-        roots: args.loading.common.roots()?,
+        roots: args.loading.common.registries.roots()?,
         client,
         loader,
         namespaces: (!args.namespace.is_empty()).then(|| args.namespace.into_iter().collect()),
         review_interval: args.review_interval.0,
     };
-    let fleet = Fleet::new(host, Onlookers { archive: args.recording.archive()?, narrator: None });
+    let fleet = Fleet::new(host, PassHooks { archive: args.recording.archive()?, listener: None });
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
@@ -195,8 +194,7 @@ async fn lead(election: Option<&Election>, client: &Client, leads: &watch::Sende
         // The old leader's last writes may not have come through the watches yet. Passes wait for their own
         // caches, but a Plugin's status is acted on at once.
         client.watches.doubt_everything();
-        for watch in
-            client.watches.all().iter().filter(|watch| watch.spec().resource.kind == resources::kind())
+        for watch in client.watches.all().iter().filter(|watch| watch.spec().resource.kind == plugin::kind())
         {
             watch.caught_up("").await.ok();
         }

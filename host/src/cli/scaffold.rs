@@ -3,21 +3,25 @@ mod scopes;
 
 use std::{collections::BTreeSet, path::Path};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
 
 use self::{
     roles::Roles,
     scopes::{Scope, Scopes},
 };
-use super::options::{self, ClusterArgs, PluginArgs};
+use super::{
+    options::{self, ClusterArgs, PluginArgs},
+    output::print,
+};
 use crate::{
+    loader::Program,
     model::{
-        names,
-        plugin::{Permissions, Plugin, PluginSpec, Reference},
-        yaml,
+        names::{self, InvalidName},
+        plugin::{Permissions, Plugin, PluginSpec},
+        source::Reference,
     },
-    rollout::Program,
+    util::yaml,
 };
 
 #[derive(clap::Args)]
@@ -46,7 +50,7 @@ pub async fn main(args: Args) -> Result<()> {
     let manifest = &program.manifest;
     let name = args.name.unwrap_or_else(|| manifest.name.replace('_', "-"));
     let namespaces: BTreeSet<_> = args.namespace.into_iter().collect();
-    let crds = manifest.shipped_crds().map_err(anyhow::Error::msg)?;
+    let crds = manifest.shipped_crds()?;
     let mut scopes = Scopes::of(&manifest.permissions.rules, &crds);
     if !namespaces.is_empty() {
         scopes.ask(&args.cluster).await;
@@ -69,7 +73,7 @@ pub async fn main(args: Args) -> Result<()> {
         ..Permissions::asked_by(manifest)
     };
     documents.push(document(&notes(&permissions, &scopes), &plugin(&name, &program, permissions))?);
-    super::print(&documents.join("---\n"))
+    print(&documents.join("---\n"))
 }
 
 fn plugin(name: &str, Program { record, .. }: &Program, permissions: Permissions) -> Plugin {
@@ -116,12 +120,12 @@ fn document(comments: &[String], object: &impl Serialize) -> Result<String> {
     Ok(comments.iter().map(comment).collect::<String>() + &yaml::to_string(object)?)
 }
 
-fn plugin_name(text: &str) -> Result<String, String> {
+fn plugin_name(text: &str) -> Result<String, InvalidName> {
     names::check_plugin_name(text).map(|()| text.into())
 }
 
-fn account(text: &str) -> Result<Reference, String> {
-    let (namespace, name) = text.split_once('/').ok_or("write it as NAMESPACE/NAME")?;
+fn account(text: &str) -> Result<Reference> {
+    let (namespace, name) = text.split_once('/').context("write it as NAMESPACE/NAME")?;
     names::check_namespace(namespace).and(names::check_name(name))?;
     Ok(Reference { namespace: namespace.into(), name: name.into() })
 }

@@ -3,16 +3,19 @@ mod rollout;
 use anyhow::{Context, Result, anyhow};
 use serde::Serialize;
 
-use super::options::{ClusterArgs, Output};
+use super::{
+    options::{ClusterArgs, Output},
+    output::{print, table},
+};
 use crate::{
     cluster::{Freshness, Object, Objects, Query},
     model::{
         Key, names,
-        plugin::Plugin,
+        plugin::{self, Plugin},
+        revision::RevisionStatus,
         rollout::Candidate,
-        status::{GuardStatus, RevisionStatus},
+        status::GuardStatus,
     },
-    rollout::resources,
 };
 
 #[derive(clap::Args)]
@@ -27,7 +30,7 @@ pub struct Args {
 
 /// What `-o json` prints for one Plugin.
 #[derive(Serialize)]
-struct Standing {
+struct Summary {
     name: String,
     ready: bool,
     reason: String,
@@ -40,22 +43,22 @@ struct Standing {
 
 pub async fn main(args: Args) -> Result<()> {
     let client = args.cluster.connect().await?;
-    let plugins = client.resolve(&resources::kind()).await?;
+    let plugins = client.resolve(&plugin::kind()).await?;
     let plugins = plugins
         .context("the cluster has no Plugin CRD. Install it with `pintle crds | kubectl apply -f -`")?;
     let text = if let Some(name) = &args.name {
-        names::check_name(name).map_err(anyhow::Error::msg)?;
-        let standing = Standing::of(&*client.get(&plugins, &Key::new("", name), Freshness::LIVE).await?)?;
-        if args.output == Output::Json { json(&standing)? } else { details(&standing) }
+        names::check_name(name)?;
+        let summary = Summary::of(&*client.get(&plugins, &Key::new("", name), Freshness::LIVE).await?)?;
+        if args.output == Output::Json { json(&summary)? } else { details(&summary) }
     } else {
         let objects = client.list_all(&plugins, Query::default()).await?;
-        let all = objects.iter().map(|object| Standing::of(object)).collect::<Result<Vec<_>>>()?;
+        let all = objects.iter().map(|object| Summary::of(object)).collect::<Result<Vec<_>>>()?;
         if args.output == Output::Json { json(&all)? } else { overview(&all) }
     };
-    super::print(&text)
+    print(&text)
 }
 
-impl Standing {
+impl Summary {
     fn of(object: &Object) -> Result<Self> {
         let plugin = Plugin::without_spec(&object.value());
         let plugin = plugin.map_err(|why| anyhow!("cannot read the Plugin {}: {why}", object.key))?;
@@ -63,7 +66,7 @@ impl Standing {
         // A condition about an earlier spec says nothing of this one.
         let current =
             status.ready().filter(|_| Some(status.observed_generation) == plugin.metadata.generation);
-        let unseen = || ("Pending".into(), "no host has taken up the latest change; is one running?".into());
+        let unseen = || ("Pending".into(), "no host has observed the latest spec; is one running?".into());
         let (reason, message) =
             current.map_or_else(unseen, |ready| (ready.reason.clone(), ready.message.clone()));
         Ok(Self {
@@ -83,46 +86,46 @@ fn json(value: &impl Serialize) -> Result<String> {
     Ok(serde_json::to_string_pretty(value)? + "\n")
 }
 
-fn overview(all: &[Standing]) -> String {
+fn overview(all: &[Summary]) -> String {
     if all.is_empty() {
         eprintln!("the cluster has no Plugins. `pintle scaffold` prints one");
         return String::new();
     }
     let header = ["NAME", "STATUS", "KIND", "VERSION", "REVISION", "MESSAGE"].map(String::from);
-    let rows = all.iter().map(|standing| {
+    let rows = all.iter().map(|summary| {
         let active =
-            |field: fn(&RevisionStatus) -> &str| standing.active.as_ref().map_or("-", field).to_owned();
+            |field: fn(&RevisionStatus) -> &str| summary.active.as_ref().map_or("-", field).to_owned();
         [
-            standing.name.clone(),
-            standing.reason.clone(),
+            summary.name.clone(),
+            summary.reason.clone(),
             active(|active| &active.kind),
             active(|active| &active.version),
             active(|active| &active.revision),
-            if standing.ready { String::new() } else { standing.message.clone() },
+            if summary.ready { String::new() } else { summary.message.clone() },
         ]
     });
     table(&[header].into_iter().chain(rows).collect::<Vec<_>>())
 }
 
-fn details(standing: &Standing) -> String {
+fn details(summary: &Summary) -> String {
     let mut rows = vec![
-        ["Name:".into(), standing.name.clone()],
-        ["Status:".into(), standing.reason.clone()],
-        ["Message:".into(), standing.message.clone()],
+        ["Name:".into(), summary.name.clone()],
+        ["Status:".into(), summary.reason.clone()],
+        ["Message:".into(), summary.message.clone()],
     ];
-    for (title, revision) in [("Active:", &standing.active), ("Previous:", &standing.previous)] {
+    for (title, revision) in [("Active:", &summary.active), ("Previous:", &summary.previous)] {
         rows.extend(revision.iter().flat_map(|revision| revision_rows(title, revision)));
     }
     rows.extend(
-        standing.candidate.iter().flat_map(|candidate| revision_rows("Candidate:", &candidate.record)),
+        summary.candidate.iter().flat_map(|candidate| revision_rows("Candidate:", &candidate.record)),
     );
-    for guard in &standing.guards {
+    for guard in &summary.guards {
         let place =
             if guard.namespace.is_empty() { String::new() } else { format!(" in {}", guard.namespace) };
         rows.push(["Guard:".into(), format!("{} on {}{place}", guard.finalizer, guard.guarded())]);
     }
     let rollout =
-        standing.candidate.as_ref().map(|candidate| rollout::report(candidate, standing.active.as_ref()));
+        summary.candidate.as_ref().map(|candidate| rollout::report(candidate, summary.active.as_ref()));
     table(&rows) + &rollout.unwrap_or_default()
 }
 
@@ -137,15 +140,4 @@ fn revision_rows(title: &str, revision: &RevisionStatus) -> Vec<[String; 2]> {
         ("  Signer:", revision.signer.clone()),
     ];
     rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| [title.into(), text]).collect()
-}
-
-fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let widths: [usize; COLUMNS] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; COLUMNS]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        // Some of the text is a plugin's, and must not be able to drive the terminal.
-        cells.trim_end().replace(char::is_control, "?") + "\n"
-    };
-    rows.iter().map(line).collect()
 }

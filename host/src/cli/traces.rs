@@ -10,10 +10,13 @@ use async_trait::async_trait;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
-use reqwest::{Certificate, Identity, blocking::Client};
+use reqwest::{
+    Identity,
+    blocking::{Client, ClientBuilder},
+};
 use url::Url;
 
-use crate::cluster::describe;
+use crate::util::{text::describe, tls::Roots};
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 
@@ -69,15 +72,12 @@ fn file(suffix: &str) -> Result<Option<Vec<u8>>> {
 fn client() -> Result<Client> {
     let timeout =
         setting("TIMEOUT").and_then(|(_, millis)| millis.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS);
-    let mut builder = Client::builder().timeout(Duration::from_millis(timeout));
-    if !is_https()? {
-        // Plain HTTP must work on a machine that has no roots.
-        builder = builder.tls_certs_only([]);
-    } else if let Some(pem) = file("CERTIFICATE")? {
-        let roots = Certificate::from_pem_bundle(&pem).ok().filter(|roots| !roots.is_empty());
-        builder =
-            builder.tls_certs_only(roots.context("OTEL_EXPORTER_OTLP_CERTIFICATE holds no PEM certificate")?);
-    }
+    let roots = match setting("CERTIFICATE") {
+        _ if !is_https()? => Roots::none(),
+        Some((name, path)) => Roots::read(&name, path.as_ref())?,
+        None => Roots::default(),
+    };
+    let mut builder = ClientBuilder::from(roots.client()).timeout(Duration::from_millis(timeout));
     let identity: Vec<_> = [file("CLIENT_CERTIFICATE")?, file("CLIENT_KEY")?].into_iter().flatten().collect();
     if !identity.is_empty() {
         builder = builder.identity(Identity::from_pem(&identity.join(&b'\n')).context(

@@ -3,7 +3,10 @@ use std::{path::PathBuf, sync::Arc};
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::options::{Output, RegistryArgs, TrustArgs};
+use super::{
+    options::{Output, RegistryArgs, TrustArgs},
+    output::print,
+};
 use crate::registry::{DockerConfig, Origin, Policies, SCHEME};
 
 #[derive(clap::Args)]
@@ -30,7 +33,7 @@ pub async fn main(args: Args) -> Result<()> {
     };
     let fetched = fetcher.fetch(&origin, None, Some(&Policies::matching(&all, &origin.name()))).await?;
     let (digest, signer) = (fetched.evidence.digest, fetched.signer);
-    super::print(&match args.output {
+    print(&match args.output {
         Output::Json => format!("{:#}\n", json!({"digest": digest, "signer": signer})),
         Output::Text => format!("Digest:  {digest}\nSigner:  {signer}\n"),
     })

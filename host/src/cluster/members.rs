@@ -8,7 +8,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::model::path::Text;
+use crate::json::path::Text;
 
 /// Names with their values' JSON text, in order.
 #[derive(Default)]

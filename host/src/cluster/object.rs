@@ -11,11 +11,13 @@ use std::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Resource, api::unreadable, members::Members};
-use crate::model::{
-    CallError, Key, Kind,
-    path::{self, Text},
-    selector::Selector,
+use super::{Resource, error::unreadable, members::Members};
+use crate::{
+    json::{
+        path::{self, Text},
+        selector::Selector,
+    },
+    model::{CallError, Key, Kind},
 };
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -79,7 +81,7 @@ impl Object {
         Ok(Self::of(members, kind, metadata_only))
     }
 
-    pub(super) fn of(members: Members<'_>, kind: &Kind, metadata_only: bool) -> Self {
+    pub fn of(members: Members<'_>, kind: &Kind, metadata_only: bool) -> Self {
         let mut out = String::with_capacity(4096);
         out.extend([
             r#"{"apiVersion":""#,

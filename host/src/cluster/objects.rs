@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Object, Resource};
-use crate::model::{CallError, Key, PatchType, path::Path, selector::Selector};
+use crate::{
+    json::{path::Path, selector::Selector},
+    model::{CallError, Key, PatchType},
+};
 
 /// A page ends once it has this much JSON, so that it fits a small plugin.
 const PAGE_BYTES: usize = 1 << 20;

@@ -2,7 +2,8 @@
 
 use crate::{
     cluster::{Change, Object},
-    model::{manifest::Filter, path},
+    json::path,
+    model::manifest::Filter,
 };
 
 pub fn passes(filters: &[Filter], change: &Change) -> bool {

@@ -19,9 +19,11 @@ use super::{
 use crate::{
     capability::{View, scopes},
     cluster::{
-        Action, Client, Freshness, Journal, Lease, Object, Objects, Query, Resource, Write, remove_finalizer,
+        Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write,
+        remove_finalizer,
     },
-    model::{CallError, Code, Key, PatchType, manifest, path::Path, status::GuardStatus},
+    json::path::Path,
+    model::{CallError, Code, Key, PatchType, manifest, status::GuardStatus},
 };
 
 const CONCURRENCY: usize = 4;
@@ -42,13 +44,13 @@ struct Guard {
 #[derive(Default)]
 pub struct Guards {
     journal: Arc<Journal>,
-    _listeners: Vec<Lease>,
+    _listeners: Vec<Subscription>,
     _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
 /// The finalizers that a revision's guards place, and where.
 pub fn declared(revision: &Revision) -> impl Iterator<Item = GuardStatus> {
-    let guarded = revision.powers.views.iter().filter_map(|view| Some((view, view.declared.guard()?.1)));
+    let guarded = revision.cluster().views.iter().filter_map(|view| Some((view, view.declared.guard()?.1)));
     guarded.flat_map(|(view, guard)| {
         view.watches.iter().map(|watch| GuardStatus {
             api_version: view.declared.api_version.clone(),
@@ -64,7 +66,7 @@ impl Guards {
         let mut started = Self::default();
         let mut guards = BTreeMap::new();
         for revision in revisions {
-            for (position, view) in revision.powers.views.iter().enumerate() {
+            for (position, view) in revision.cluster().views.iter().enumerate() {
                 let Some((path, declared)) = view.declared.guard() else { continue };
                 let kind = view.declared.kind();
                 let guard = guards
@@ -97,10 +99,10 @@ impl Guards {
 
 impl Guard {
     fn view(&self) -> &View {
-        &self.revision.powers.views[self.position]
+        &self.revision.cluster().views[self.position]
     }
 
-    fn listen(&self) -> Vec<Lease> {
+    fn listen(&self) -> Vec<Subscription> {
         let Some(resource) = &self.view().resource else { return Vec::new() };
         let mut listeners = Vec::new();
         for watch in &self.view().watches {
@@ -108,7 +110,7 @@ impl Guard {
             listeners.push(watch.listen(move |change| work.wake(&change.latest().key, change)));
         }
         for (revision, path) in &self.references {
-            for watch in &revision.powers.primary().watches {
+            for watch in &revision.cluster().primary().watches {
                 let (work, path, resource) = (self.work.clone(), path.clone(), resource.clone());
                 listeners.push(watch.listen(move |change| {
                     let Some(old) = &change.old else { return };
@@ -135,7 +137,7 @@ impl Guard {
             while checks.try_join_next().is_some() {}
             checks.spawn(async move {
                 let end = guard.check(&key).await.unwrap_or_else(|error| {
-                    let (plugin, kind) = (&guard.revision.powers.grant.plugin, &guard.view().declared.kind);
+                    let (plugin, kind) = (&guard.revision.terms.grant.plugin, &guard.view().declared.kind);
                     tracing::warn!(plugin, kind, %key, %error, "guard failed");
                     End::Failed
                 });
@@ -149,7 +151,8 @@ impl Guard {
             return Ok(End::Done);
         };
         let manifest::Guard { finalizer, field_manager } = &self.declared;
-        let (metadata, client) = (object.metadata(), self.revision.powers.client.recording_in(&self.journal));
+        let (metadata, client) =
+            (object.metadata(), self.revision.cluster().client.recording_in(&self.journal));
         match (metadata.deletion_timestamp.is_some(), metadata.has_finalizer(finalizer)) {
             (false, false) => {
                 let metadata = json!({"name": key.name(), "uid": metadata.uid.0, "finalizers": self.managed_finalizers()});
@@ -170,7 +173,7 @@ impl Guard {
     /// An apply removes what its manager applied before and now leaves out, so guards that share one apply together.
     fn managed_finalizers(&self) -> BTreeSet<&str> {
         let kind = self.view().declared.kind();
-        let views = self.running.iter().flat_map(|revision| revision.powers.views.iter());
+        let views = self.running.iter().flat_map(|revision| revision.cluster().views.iter());
         views
             .filter(|view| view.declared.kind().same_objects(&kind))
             .filter_map(|view| view.declared.guard())
@@ -182,21 +185,22 @@ impl Guard {
     fn is_referred_to_in_cache(&self, key: &Key) -> bool {
         self.references
             .iter()
-            .any(|(revision, path)| !trigger::referrers(&revision.powers, path, key).is_empty())
+            .any(|(revision, path)| !trigger::referrers(revision.cluster(), path, key).is_empty())
     }
 
     async fn is_referred_to(&self, key: &Key) -> Result<bool, CallError> {
         for (revision, path) in &self.references {
-            let powers = &revision.powers;
-            let Some(primary) = &powers.primary().resource else { continue };
+            let cluster = revision.cluster();
+            let Some(primary) = &cluster.primary().resource else { continue };
             let own_namespace =
                 Some(key.namespace()).filter(|namespace| primary.namespaced && !namespace.is_empty());
-            for namespace in own_namespace
-                .map_or_else(|| scopes(primary, &powers.grant.local.namespaces), |own| vec![own.into()])
-            {
+            for namespace in own_namespace.map_or_else(
+                || scopes(primary, &revision.terms.grant.local.namespaces),
+                |own| vec![own.into()],
+            ) {
                 let query =
                     Query { namespace, index: Some((path.clone(), key.name().into())), ..Query::default() };
-                if !powers.client.list_all(primary, query).await?.is_empty() {
+                if !cluster.client.list_all(primary, query).await?.is_empty() {
                     return Ok(true);
                 }
             }
@@ -228,10 +232,8 @@ pub async fn holders(
     namespace: &str,
     finalizer: &str,
 ) -> Result<Vec<Arc<Object>>, CallError> {
-    let index = Some((
-        "metadata.finalizers".parse().map_err(|error: String| Code::Other.because(error))?,
-        finalizer.into(),
-    ));
+    let index =
+        Some(("metadata.finalizers".parse().map_err(|error| Code::Other.because(error))?, finalizer.into()));
     let query = Query {
         namespace: namespace.into(),
         index,

@@ -10,10 +10,12 @@ use tokio::sync::watch;
 
 use super::{Revision, trigger, work::Work};
 use crate::{
-    capability::{Live, Purpose},
+    capability::Purpose,
     cluster::Change,
-    model::{Key, backoff::Backoff, manifest::Trigger},
+    model::{Key, manifest::Trigger},
     sandbox::Fault,
+    seam::Live,
+    util::backoff::Backoff,
 };
 
 /// Past this, it is cheaper to revisit every object than to keep the changes.
@@ -71,7 +73,7 @@ impl Mapper {
     /// Gives the changes so far a moment to wake their keys, so that a pass can tell its own echo.
     pub async fn settle(&self) {
         // A watch with a field selector, or on another version, learns of a write only by asking the server.
-        let watches = self.revision.powers.views.iter().flat_map(|view| &view.watches);
+        let watches = self.revision.cluster().views.iter().flat_map(|view| &view.watches);
         let caught_up = futures::future::join_all(watches.map(|watch| watch.caught_up("")));
         drop(tokio::time::timeout(AWAIT_CATCH_UP, caught_up).await);
 
@@ -113,7 +115,7 @@ impl Mapper {
                 }
                 Ok(keys) => keys.iter().for_each(|key| self.work.wake(key, &task.change)),
                 Err(error) => {
-                    let (plugin, object) = (&self.revision.powers.grant.plugin, &task.change.latest().key);
+                    let (plugin, object) = (&self.revision.terms.grant.plugin, &task.change.latest().key);
                     tracing::warn!(plugin, resource = %task.change.resource, %object, error = error.to_string(), "map failed");
                     task.failures += 1;
                     if task.failures < ATTEMPTS && retries.len() < LONGEST_BACKLOG {
@@ -127,7 +129,7 @@ impl Mapper {
 
     /// The cached objects, which may name keys that have no object.
     fn existing(&self) -> Vec<Change> {
-        let views = self.revision.powers.views.iter().enumerate();
+        let views = self.revision.cluster().views.iter().enumerate();
         views
             .filter(|(_, view)| view.declared.trigger == Trigger::Map {})
             .flat_map(|(position, _)| self.revision.replay(position))
@@ -136,18 +138,17 @@ impl Mapper {
 
     /// Keys that have an object are revisited anyway.
     fn is_absent(&self, key: &Key) -> bool {
-        self.revision.powers.primary().peek(key).is_none()
+        self.revision.cluster().primary().peek(key).is_none()
     }
 }
 
 async fn map(revision: &Revision, change: &Change) -> Result<Vec<Key>, Fault> {
-    let powers = &revision.powers;
-    let seam = Arc::new(Live::new(powers, &change.latest().key, Purpose::Map));
+    let seam = Arc::new(Live::new(&revision.capabilities, &change.latest().key, Purpose::Map));
     let (old, new) = (change.old.as_ref().map(|old| old.json()), change.new.as_ref().map(|new| new.json()));
     let named = revision.guest.map(seam, &change.resource.kind, old, new).await?;
     Ok(named
         .iter()
         .take(MOST_KEYS)
-        .filter_map(|(namespace, name)| trigger::key(powers, namespace, name))
+        .filter_map(|(namespace, name)| trigger::key(revision.cluster(), namespace, name))
         .collect())
 }

@@ -2,8 +2,8 @@
 
 mod filter;
 pub mod guard;
+mod hooks;
 mod mapper;
-mod onlookers;
 mod pass;
 pub mod preview;
 mod queue;
@@ -13,12 +13,15 @@ mod recording;
 mod revision;
 mod routes;
 mod runner;
+mod summary;
 mod tally;
 mod trigger;
 mod wiring;
 mod work;
 
-pub use onlookers::{Onlookers, Pass};
+pub use hooks::PassHooks;
 pub use recording::{Archive, Recording};
 pub use revision::Revision;
 pub use runner::{Controller, Handle, Routing};
+pub use summary::Pass;
+pub use tally::Tally;

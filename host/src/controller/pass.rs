@@ -9,40 +9,42 @@ use std::{
 use tracing::{Instrument, field::Empty};
 
 use super::{
-    Onlookers, Pass, Revision,
+    Pass, PassHooks, Revision,
     mapper::Mapper,
     queue::{End, Job, Wake},
     work::Work,
 };
 use crate::{
-    capability::{Live, Purpose},
+    capability::Purpose,
     cluster::Change,
-    model::{Key, difference::differences},
+    json::difference::differences,
+    model::Key,
     sandbox::{Outcome, Seam},
+    seam::Live,
 };
 
 /// A log target of its own, for a command that tells of passes in its own way.
 const OUTCOMES: &str = "pintle::controller::pass::outcomes";
 
 /// The key stays taken until every write of the pass is over, even if the pass was cut short.
-pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, onlookers: &Onlookers, job: Job<Change>) {
-    let (powers, key, started) = (&revision.powers, &job.key, Instant::now());
-    let plugin = powers.grant.plugin.as_str();
-    let live = Arc::new(Live::new(powers, key, Purpose::Pass));
+pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &PassHooks, job: Job<Change>) {
+    let (key, started) = (&job.key, Instant::now());
+    let plugin = revision.terms.grant.plugin.as_str();
+    let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass));
     let span = tracing::trace_span!("pass", plugin, %key, revision = revision.id, woken_by = %job.wake, otel.status_description = Empty);
-    let tape = onlookers.archive.as_ref().map(|archive| archive.tape(live.clone()));
+    let tape = hooks.archive.as_ref().map(|archive| archive.tape(live.clone()));
     let seam = tape.clone().map_or_else(|| live.clone() as Arc<dyn Seam>, |tape| tape);
     let outcome = pin!(revision.reconcile(seam, key)).instrument(span.clone()).await;
     let error = outcome.as_ref().and_then(Outcome::error);
-    let writes = live.finish(error.is_none()).await;
+    let writes = live.state.finish(error.is_none()).await;
     span.record("otel.status_description", error);
     drop(span);
     revision.tally.lock().count(key, outcome.is_some(), error.is_some(), writes.len());
     if let Some(outcome) = &outcome {
         let pass = Pass { revision, key, wake: &job.wake, outcome, writes: &writes, took: started.elapsed() };
         report(&pass, job.waited);
-        onlookers.narrator.iter().for_each(|narrate| narrate(&pass));
-        onlookers.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
+        hooks.listener.iter().for_each(|listener| listener(&pass));
+        hooks.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
     }
     if !writes.is_empty() {
         Box::pin(mapper.settle()).await;
@@ -53,14 +55,14 @@ pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, onlookers: &
         Some(Outcome::Failed(_) | Outcome::Crashed(_)) => End::Failed,
         Some(Outcome::Terminal(_)) => End::Terminal,
     };
-    if let Some(change) = work.finish(key, end, |change| live.journal.caused(change.id())) {
+    if let Some(change) = work.finish(key, end, |change| live.state.cluster.journal.caused(change.id())) {
         warn_of_loop(plugin, key, &change);
     }
 }
 
 fn report(pass: &Pass, waited: Duration) {
     let Pass { revision, key, wake: woken_by, outcome, writes: wrote, took } = *pass;
-    let (stats, plugin) = (&revision.powers.stats, revision.powers.grant.plugin.as_str());
+    let (stats, plugin) = (&revision.terms.stats, revision.terms.grant.plugin.as_str());
     stats.passes.inc();
     stats.errors.inc_by(outcome.error().is_some().into());
     stats.traps.inc_by(matches!(outcome, Outcome::Crashed(_)).into());

@@ -8,12 +8,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::Revision;
 use crate::{
-    capability::{Foreseen, Preview, Rehearsal, effects::Verb},
     model::{
         Key,
         rollout::{EffectCount, HttpPattern, PreviewSummary},
-        shorten,
     },
+    seam::{Preview, PreviewResult, PreviewRun, effects::Verb},
+    util::text::shorten,
 };
 
 const EFFECTS_KEPT: usize = 20;
@@ -25,18 +25,18 @@ pub fn run(
     keys: Vec<Key>,
     allowed_http: &[HttpPattern],
     runtime: Handle,
-) -> impl Stream<Item = Foreseen> + use<> {
-    let rehearsal = Rehearsal::new(&revision.powers, allowed_http);
-    let concurrency = revision.powers.limits.concurrency() as usize;
+) -> impl Stream<Item = PreviewResult> + use<> {
+    let run = PreviewRun::new(&revision.capabilities, allowed_http);
+    let concurrency = revision.terms.limits.concurrency() as usize;
     let start = move |key: Key| {
-        let (revision, seam) = (revision.clone(), Arc::new(Preview::new(&rehearsal, &key)));
+        let (revision, seam) = (revision.clone(), Arc::new(Preview::new(&run, &key)));
         let own_key = key.clone();
         let pass = AbortOnDropHandle::new(runtime.spawn(async move {
             let outcome = revision.reconcile(seam.clone(), &own_key).await?;
             Some(seam.finish(&outcome).await)
         }));
         async move {
-            let crashed = |error: String| Foreseen {
+            let crashed = |error: String| PreviewResult {
                 key,
                 effects: Vec::new(),
                 calls: Vec::new(),
@@ -56,7 +56,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn add(&mut self, pass: &Foreseen) {
+    pub fn add(&mut self, pass: &PreviewResult) {
         let summary = &mut self.summary;
         summary.passes += 1;
         summary.errors += u32::from(pass.error.is_some());

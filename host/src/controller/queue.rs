@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::model::{Key, backoff::Backoff};
+use crate::{model::Key, util::backoff::Backoff};
 
 const RETRY: Backoff = Backoff::millis(5, 300_000);
 const DAMPING: Backoff = Backoff::millis(200, 300_000);

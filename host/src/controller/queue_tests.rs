@@ -113,7 +113,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(crate::model::seeded())]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_key_runs_once_for_all_it_is_owed_and_never_twice_at_once(steps in prop::collection::vec(step(), 0..200)) {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::VecDeque,
-    io::Write,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -14,12 +13,13 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::onlookers::Pass;
+use super::Pass;
 use crate::{
-    capability::{Exchange, Tape},
-    model::{self, plugin::Limits, status::RevisionStatus, units::Size},
+    model::{self, plugin::Limits, revision::RevisionStatus},
     registry,
     sandbox::{Outcome, Seam},
+    seam::{Exchange, Tape},
+    util::{file, units::Size},
 };
 
 /// Goes up only with a change that an older reader would misread. Every earlier format stays readable.
@@ -45,7 +45,7 @@ impl Recording {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document: Value = serde_json::from_slice(bytes).context("it is not JSON")?;
         match document["format"].as_u64() {
-            Some(FORMAT) => model::from_value(&document).map_err(anyhow::Error::msg),
+            Some(FORMAT) => Ok(model::from_value(&document)?),
             Some(other) => bail!("it has format {other}, and this version of Pintle reads up to {FORMAT}"),
             None => bail!("it has no `format`"),
         }
@@ -77,14 +77,14 @@ pub struct Archive {
 
 impl Archive {
     pub fn open(directory: &Path, limit: Size, keeps_all: bool, keeps_sensitive: bool) -> Result<Self> {
-        let mut shelf = Shelf::open(directory, limit)
+        let mut folder = Folder::open(directory, limit)
             .with_context(|| format!("cannot record in {}", directory.display()))?;
         let (outbox, recordings) = mpsc::sync_channel::<Recording>(32);
         let write = move || {
             for recording in recordings {
                 let (plugin, key) =
                     (&recording.plugin, model::Key::new(&recording.namespace, &recording.name));
-                match shelf.add(&recording) {
+                match folder.add(&recording) {
                     Ok(file) => tracing::debug!(plugin, %key, file = %file.display(), "pass recorded"),
                     Err(error) => {
                         tracing::warn!(plugin, %key, why = format!("{error:#}"), "pass not recorded")
@@ -105,12 +105,12 @@ impl Archive {
         if !self.keeps_all && pass.outcome.error().is_none() {
             return;
         }
-        let (powers, key) = (&pass.revision.powers, pass.key);
+        let (terms, key) = (&pass.revision.terms, pass.key);
         let recording = |calls| Recording {
             format: FORMAT,
-            plugin: powers.grant.plugin.clone(),
+            plugin: terms.grant.plugin.clone(),
             revision: pass.revision.record.clone(),
-            limits: powers.limits.clone(),
+            limits: terms.limits.clone(),
             namespace: key.namespace().into(),
             name: key.name().into(),
             recorded_at: jiff::Timestamp::now(),
@@ -122,19 +122,19 @@ impl Archive {
             self.outbox.try_send(recording(calls)).map_err(|_| "the disk is not keeping up")
         });
         if let Err(why) = sent {
-            tracing::info!(plugin = powers.grant.plugin, %key, why, "pass not recorded");
+            tracing::info!(plugin = terms.grant.plugin, %key, why, "pass not recorded");
         }
     }
 }
 
 /// Removes only recordings, the oldest first.
-struct Shelf {
+struct Folder {
     directory: PathBuf,
     limit: Size,
     files: VecDeque<(PathBuf, u64)>,
 }
 
-impl Shelf {
+impl Folder {
     fn open(directory: &Path, limit: Size) -> Result<Self> {
         std::fs::create_dir_all(directory)?;
         tempfile::tempfile_in(directory)?;
@@ -165,10 +165,8 @@ impl Shelf {
             std::fs::remove_file(oldest).ok();
             total -= size;
         }
-        // Only its owner can read a temporary file, and it stays so.
-        let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-        file.write_all(&json)?;
-        file.persist(&path)?;
+
+        file::write_atomically(&path, 0o600, &[&json])?;
         self.files.push_back((path.clone(), json.len() as u64));
         Ok(path)
     }

@@ -5,10 +5,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::{filter, tally::Tally, trigger};
 use crate::{
-    capability::{Inert, Powers},
+    capability::{Capabilities, Cluster, Terms},
     cluster::{Change, Freshness, Objects},
-    model::{CallError, Key, manifest::Trigger, selector::Selector, status::RevisionStatus},
+    json::selector::Selector,
+    model::{CallError, Key, manifest::Trigger, revision::RevisionStatus},
     sandbox::{Fault, Guest, Outcome, Seam},
+    seam::Inert,
 };
 
 /// Instances that a revision needs beside those of its passes: one for `map`, and one for `normalize`.
@@ -18,7 +20,8 @@ const SIDE_CALLS: u32 = 2;
 pub struct Revision {
     pub id: String,
     pub record: RevisionStatus,
-    pub powers: Arc<Powers>,
+    pub terms: Arc<Terms>,
+    pub capabilities: Arc<Capabilities>,
     pub guest: Guest,
     /// Cancelled when the revision must stop at once, even in the middle of a pass.
     pub revoked: CancellationToken,
@@ -29,12 +32,13 @@ pub struct Revision {
 }
 
 impl Revision {
-    pub fn new(record: RevisionStatus, powers: Powers, guest: Guest) -> Self {
-        let claimed_labels = powers.manifest.claimed_labels();
+    pub fn new(record: RevisionStatus, capabilities: Capabilities, guest: Guest) -> Self {
+        let claimed_labels = capabilities.terms.manifest.claimed_labels();
         Self {
             id: record.revision.clone(),
             record,
-            powers: Arc::new(powers),
+            terms: capabilities.terms.clone(),
+            capabilities: Arc::new(capabilities),
             guest,
             revoked: CancellationToken::new(),
             tally: Mutex::default(),
@@ -43,13 +47,17 @@ impl Revision {
         }
     }
 
+    pub fn cluster(&self) -> &Cluster {
+        &self.capabilities.cluster
+    }
+
     pub fn instances(concurrency: u32) -> u32 {
         concurrency + SIDE_CALLS
     }
 
     /// Every cached object of one view that passes its filters, as a create.
     pub(super) fn replay(&self, position: usize) -> impl Iterator<Item = Change> {
-        let view = &self.powers.views[position];
+        let view = &self.cluster().views[position];
         let changes = view.snapshot().into_iter().filter_map(|object| {
             Some(Change { resource: view.resource.clone()?, old: None, new: Some(object) })
         });
@@ -61,16 +69,16 @@ impl Revision {
         let names_keys = |position: &usize| {
             *position == 0
                 || matches!(
-                    self.powers.views[*position].declared.trigger,
+                    self.cluster().views[*position].declared.trigger,
                     Trigger::Owner {} | Trigger::Field { .. }
                 )
         };
-        let named = (0..self.powers.views.len()).filter(names_keys).flat_map(|position| {
+        let named = (0..self.cluster().views.len()).filter(names_keys).flat_map(|position| {
             let keys = self
                 .replay(position)
-                .flat_map(move |change| trigger::keys(&self.powers, position, change.latest()));
+                .flat_map(move |change| trigger::keys(self.cluster(), position, change.latest()));
             // An object that exists is revisited only if the filters on its own kind allow.
-            keys.filter(move |key| position == 0 || self.powers.primary().peek(key).is_none())
+            keys.filter(move |key| position == 0 || self.cluster().primary().peek(key).is_none())
         });
         named.collect()
     }
@@ -87,7 +95,7 @@ impl Revision {
     pub(super) async fn reconcile(&self, seam: Arc<dyn Seam>, key: &Key) -> Option<Outcome> {
         let reconcile = async {
             match self.claims(key).await {
-                Ok(true) => Some(self.guest.reconcile(seam, &self.powers.manifest.primary(), key).await),
+                Ok(true) => Some(self.guest.reconcile(seam, &self.terms.manifest.primary(), key).await),
                 Ok(false) => None,
                 Err(error) => Some(Outcome::Failed(error.to_string())),
             }
@@ -100,9 +108,9 @@ impl Revision {
 
     /// False for an object that the plugin's label filter or selector leaves to others, whatever woke it.
     async fn claims(&self, key: &Key) -> Result<bool, CallError> {
-        let primary = self.powers.primary();
+        let primary = self.cluster().primary();
         // It may have been queued under a wider grant.
-        if !self.powers.grant.local.has_namespace(key.namespace()) {
+        if !self.terms.grant.local.has_namespace(key.namespace()) {
             return Ok(false);
         }
         if self.claimed_labels.is_empty() {
@@ -110,7 +118,7 @@ impl Revision {
         }
         let object = match (primary.peek(key), &primary.resource) {
             (None, Some(resource)) if primary.is_narrowed() => {
-                CallError::optional(self.powers.client.get(resource, key, Freshness::LIVE).await)?
+                CallError::optional(self.cluster().client.get(resource, key, Freshness::LIVE).await)?
             }
             (cached, _) => cached,
         };
@@ -120,7 +128,7 @@ impl Revision {
     pub async fn normalize(&self, key: &str) -> Result<Option<String>, Fault> {
         let _turn = self.normalizing.lock().await;
         self.guest
-            .normalize(Arc::new(Inert::new(&self.powers.grant.plugin, &self.powers.settings)), key)
+            .normalize(Arc::new(Inert::new(&self.terms.grant.plugin, &self.capabilities.settings)), key)
             .await
     }
 }

@@ -8,10 +8,10 @@ use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
-    Onlookers, Revision, guard::Guards, pass, queue::End, routes::Routes, wiring::Wiring, work::Work,
+    PassHooks, Revision, guard::Guards, pass, queue::End, routes::Routes, wiring::Wiring, work::Work,
 };
 use crate::{
-    capability::Surroundings,
+    capability::PluginShared,
     model::{Key, manifest::Role, status::Reason},
 };
 
@@ -30,7 +30,7 @@ pub struct Routing {
 
 /// What others may know of a running plugin.
 pub struct Handle {
-    pub around: Surroundings,
+    pub shared: PluginShared,
     /// The reason of its `Ready` condition.
     pub reason: RwLock<Reason>,
     work: Arc<Work>,
@@ -66,9 +66,9 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(around: Surroundings, onlookers: Arc<Onlookers>, runtime: &tokio::runtime::Handle) -> Self {
+    pub fn new(shared: PluginShared, hooks: Arc<PassHooks>, runtime: &tokio::runtime::Handle) -> Self {
         let handle = Arc::new(Handle {
-            around,
+            shared,
             reason: RwLock::new(Reason::Loading),
             work: Arc::default(),
             routes: RwLock::default(),
@@ -77,7 +77,7 @@ impl Controller {
         passes.close();
         stopped_guards.close();
         let dispatcher =
-            AbortOnDropHandle::new(runtime.spawn(dispatch(handle.clone(), onlookers, passes.clone())));
+            AbortOnDropHandle::new(runtime.spawn(dispatch(handle.clone(), hooks, passes.clone())));
         let running = watch::Sender::new(false);
         Self {
             handle,
@@ -117,7 +117,7 @@ impl Controller {
         let capacity = revisions
             .iter()
             .filter(|_| routing.passes)
-            .map(|revision| revision.powers.limits.concurrency())
+            .map(|revision| revision.terms.limits.concurrency())
             .min();
         self.handle.work.set_capacity(capacity.unwrap_or(0) as usize);
         self.running.send_if_modified(|running| std::mem::replace(running, routing.passes) != routing.passes);
@@ -132,25 +132,26 @@ impl Controller {
     }
 
     fn hand_over(&self, old: &Routes, new: &Routes) {
-        let Handle { work, around, .. } = &*self.handle;
+        let Handle { work, shared, .. } = &*self.handle;
         // What an observer published may come from objects that it can no longer read.
         let starts_afresh = old.active.as_ref().is_none_or(|old| old.revision.revoked.is_cancelled());
         if starts_afresh || new.active.is_none() {
-            around.lookup.clear();
+            shared.lookup.clear();
         }
         // The old revision may be waiting, for an absent object, on something that it read or is about to read.
         let mut waiting = work.running_keys();
-        waiting.extend(old.wirings().flat_map(|old| old.revision.powers.reads.keys()));
+        waiting.extend(old.wirings().flat_map(|old| old.revision.cluster().reads.keys()));
         for wiring in new.wirings() {
             let revision = &wiring.revision;
             let keys = revision.all_keys();
-            if starts_afresh && revision.powers.manifest.role == Role::Observer {
-                around.lookup.start(keys.iter().cloned());
+            if starts_afresh && revision.terms.manifest.role == Role::Observer {
+                shared.lookup.start(keys.iter().cloned());
             }
             if starts_afresh || new.share_of(wiring) > old.share_of(wiring) {
                 wiring.mapper.revisit_absent();
             }
-            let waiting = waiting.iter().filter(|key| revision.powers.primary().peek(key).is_none()).cloned();
+            let waiting =
+                waiting.iter().filter(|key| revision.cluster().primary().peek(key).is_none()).cloned();
             let goes_here =
                 |routes: &Routes, key: &Key| routes.of(key).is_some_and(|route| Arc::ptr_eq(route, wiring));
             let moved = keys
@@ -207,16 +208,16 @@ fn same(one: &[Arc<Revision>], other: &[Arc<Revision>]) -> bool {
     one.iter().map(Arc::as_ptr).eq(other.iter().map(Arc::as_ptr))
 }
 
-async fn dispatch(handle: Arc<Handle>, onlookers: Arc<Onlookers>, passes: TaskTracker) {
+async fn dispatch(handle: Arc<Handle>, hooks: Arc<PassHooks>, passes: TaskTracker) {
     let route = |key: &Key| {
         handle.routes.read().of(key).map(|wiring| (wiring.revision.clone(), wiring.mapper.clone()))
     };
     loop {
         let (job, routed) = handle.work.next(route).await;
-        let (work, onlookers) = (handle.work.clone(), onlookers.clone());
+        let (work, hooks) = (handle.work.clone(), hooks.clone());
         match routed {
             Some((revision, mapper)) => {
-                drop(passes.spawn(async move { pass::run(&revision, &mapper, &work, &onlookers, job).await }))
+                drop(passes.spawn(async move { pass::run(&revision, &mapper, &work, &hooks, job).await }))
             }
             // The plugin has just stopped. Its next revision revisits everything.
             None => drop(work.finish(&job.key, End::Done, |_| false)),

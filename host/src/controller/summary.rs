@@ -1,14 +1,7 @@
 use std::time::Duration;
 
-use super::{Archive, Revision, queue::Wake};
+use super::{Revision, queue::Wake};
 use crate::{cluster::Change, model::Key, sandbox::Outcome};
-
-/// Who hears of each pass, beside the log and the metrics.
-#[derive(Default)]
-pub struct Onlookers {
-    pub archive: Option<Archive>,
-    pub narrator: Option<fn(&Pass)>,
-}
 
 /// A pass that has ended.
 pub struct Pass<'a> {

@@ -14,7 +14,7 @@ pub struct Tally {
 
 impl Tally {
     /// Notes the keys that it `gains`, and forgets all others but those that it `keeps`.
-    pub(super) fn hand_over(&mut self, gains: &[Key], keeps: impl Fn(&Key) -> bool) {
+    pub fn hand_over(&mut self, gains: &[Key], keeps: impl Fn(&Key) -> bool) {
         self.failing.retain(&keeps);
         let unvisited = self.unvisited.get_or_insert_default();
         unvisited.retain(&keeps);
@@ -22,7 +22,7 @@ impl Tally {
     }
 
     /// `ran` is false for a key that the plugin's filters leave to others.
-    pub(super) fn count(&mut self, key: &Key, ran: bool, failed: bool, writes: usize) {
+    pub fn count(&mut self, key: &Key, ran: bool, failed: bool, writes: usize) {
         self.figures.passes += i64::from(ran);
         self.figures.failures += i64::from(failed);
         self.figures.writes += writes as i64;

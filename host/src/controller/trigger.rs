@@ -1,31 +1,31 @@
 //! Which keys a watched object wakes.
 
 use crate::{
-    capability::Powers,
+    capability::Cluster,
     cluster::Object,
+    json::path::{Path, text_member},
     model::{
         Key, Kind,
         manifest::{NamespaceFrom, Trigger},
         names,
-        path::{Path, text_member},
     },
 };
 
 /// For every trigger but `map`. `position` is the watch's among the revision's views.
-pub fn keys(powers: &Powers, position: usize, object: &Object) -> Vec<Key> {
+pub fn keys(cluster: &Cluster, position: usize, object: &Object) -> Vec<Key> {
     if position == 0 {
         return vec![object.key.clone()];
     }
-    let (declared, primary) = (&powers.views[position].declared, &powers.manifest.kind);
+    let (declared, primary) = (&cluster.views[position].declared, &cluster.terms.manifest.kind);
     let namespace = object.key.namespace();
     match &declared.trigger {
         Trigger::Owner {} => {
-            let (owners, primary) = (object.metadata().owner_references, powers.manifest.primary());
+            let (owners, primary) = (object.metadata().owner_references, cluster.terms.manifest.primary());
             let ours = owners
                 .iter()
                 .filter(|owner| Kind::new(&owner.api_version.0, &owner.kind.0).same_objects(&primary));
             ours.filter(|owner| owner.api_version.0.matches('/').count() <= 1)
-                .filter_map(|owner| key(powers, namespace, &owner.name.0))
+                .filter_map(|owner| key(cluster, namespace, &owner.name.0))
                 .collect()
         }
         Trigger::Field { path, require_kind, require_api_version, namespace_from } => {
@@ -37,23 +37,23 @@ pub fn keys(powers: &Powers, position: usize, object: &Object) -> Vec<Key> {
                     .filter(|_| *namespace_from == NamespaceFrom::Reference);
                 (fits(*require_kind, "kind", &primary.kind)
                     && fits(*require_api_version, "apiVersion", &primary.api_version))
-                .then(|| key(powers, own_namespace.as_deref().unwrap_or(namespace), &name))?
+                .then(|| key(cluster, own_namespace.as_deref().unwrap_or(namespace), &name))?
             });
             named.collect()
         }
-        Trigger::Reference { path, .. } => referrers(powers, path, &object.key),
+        Trigger::Reference { path, .. } => referrers(cluster, path, &object.key),
         Trigger::Reads {} => {
-            let of_kind = powers.views.iter().filter(|view| view.declared.kind == declared.kind);
-            powers.reads.readers(position, object, of_kind.flat_map(|view| &view.declared.indexes))
+            let of_kind = cluster.views.iter().filter(|view| view.declared.kind == declared.kind);
+            cluster.reads.readers(position, object, of_kind.flat_map(|view| &view.declared.indexes))
         }
         Trigger::Map {} | Trigger::None {} => Vec::new(),
     }
 }
 
 /// The cached objects of the reconciled kind that name `target` at `path`.
-pub fn referrers(powers: &Powers, path: &Path, target: &Key) -> Vec<Key> {
+pub fn referrers(cluster: &Cluster, path: &Path, target: &Key) -> Vec<Key> {
     let mut keys = Vec::new();
-    for watch in &powers.primary().watches {
+    for watch in &cluster.primary().watches {
         let namespace = if watch.spec().resource.namespaced { target.namespace() } else { "" };
         keys.extend(
             watch.store().scan(namespace, Some((path, target.name())), None).map(|object| object.key.clone()),
@@ -63,9 +63,9 @@ pub fn referrers(powers: &Powers, path: &Path, target: &Key) -> Vec<Key> {
 }
 
 /// The key of a reconciled object, if one could have this name and the grant covers it.
-pub fn key(powers: &Powers, namespace: &str, name: &str) -> Option<Key> {
-    let resource = powers.primary().resource.as_ref()?;
+pub fn key(cluster: &Cluster, namespace: &str, name: &str) -> Option<Key> {
+    let resource = cluster.primary().resource.as_ref()?;
     let in_scope = !resource.namespaced
-        || (names::check_namespace(namespace).is_ok() && powers.grant.local.has_namespace(namespace));
+        || (names::check_namespace(namespace).is_ok() && cluster.terms.grant.local.has_namespace(namespace));
     (in_scope && names::check_name(name).is_ok()).then(|| resource.key(namespace, name))
 }

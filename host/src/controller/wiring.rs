@@ -6,13 +6,13 @@ use tokio::{runtime::Handle, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Revision, filter, mapper::Mapper, trigger, work::Work};
-use crate::{cluster::Lease, model::manifest::Trigger};
+use crate::{cluster::Subscription, model::manifest::Trigger};
 
 /// Dropping it disconnects the revision.
 pub struct Wiring {
     pub revision: Arc<Revision>,
     pub mapper: Arc<Mapper>,
-    _listeners: Vec<Lease>,
+    _listeners: Vec<Subscription>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
@@ -26,17 +26,18 @@ impl Wiring {
     ) -> Self {
         let mapper = Arc::new(Mapper::new(revision, work));
         let mut listeners = Vec::new();
-        for (position, view) in revision.powers.views.iter().enumerate() {
+        for (position, view) in revision.cluster().views.iter().enumerate() {
             if position > 0 && view.declared.trigger == (Trigger::None {}) {
                 continue;
             }
             for watch in &view.watches {
-                let (powers, work, mapper) = (revision.powers.clone(), work.clone(), mapper.clone());
+                let (capabilities, work, mapper) =
+                    (revision.capabilities.clone(), work.clone(), mapper.clone());
                 listeners.push(watch.listen(move |change| {
-                    let declared = &powers.views[position].declared;
+                    let declared = &capabilities.cluster.views[position].declared;
                     // An observer's entries go with their object, whatever the filters make of its deletion.
                     if position == 0 && change.new.is_none() {
-                        powers.lookup.forget(&change.latest().key);
+                        capabilities.lookup.forget(&change.latest().key);
                     }
                     if !filter::passes(&declared.filters, change) {
                         return;
@@ -44,8 +45,10 @@ impl Wiring {
                     if declared.trigger == (Trigger::Map {}) {
                         return mapper.push(change.clone());
                     }
-                    let mut keys: Vec<_> =
-                        change.sides().flat_map(|object| trigger::keys(&powers, position, object)).collect();
+                    let mut keys: Vec<_> = change
+                        .sides()
+                        .flat_map(|object| trigger::keys(&capabilities.cluster, position, object))
+                        .collect();
                     keys.sort_unstable();
                     keys.dedup();
                     keys.iter().for_each(|key| work.wake(key, change));
@@ -67,7 +70,7 @@ impl Wiring {
 
 async fn resync(revision: Arc<Revision>, work: Arc<Work>) {
     loop {
-        tokio::time::sleep(revision.powers.manifest.resync.0.mul_f64(0.9 + fastrand::f64() / 5.0)).await;
+        tokio::time::sleep(revision.terms.manifest.resync.0.mul_f64(0.9 + fastrand::f64() / 5.0)).await;
         revision.replay(0).for_each(|change| work.revisit(&change.latest().key));
     }
 }

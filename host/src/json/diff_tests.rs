@@ -175,7 +175,7 @@ fn touches_nothing_else(before: &Value, after: &Value, stored: &Value, result: &
 }
 
 proptest! {
-    #![proptest_config(proptest::test_runner::Config { cases: 1000, ..super::seeded() })]
+    #![proptest_config(proptest::test_runner::Config { cases: 1000, ..crate::seeded() })]
 
     #[test]
     fn the_patch_gives_after_and_touches_nothing_else(before in object(), after in object()) {

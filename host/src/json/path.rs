@@ -100,12 +100,23 @@ pub fn members(object: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
-impl FromStr for Path {
-    type Err = String;
+/// The text that is no path.
+#[derive(Debug, PartialEq)]
+pub struct InvalidPath(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let invalid =
-            || format!(r#"{text:?} is not a path: write it like spec.ref.name or metadata.labels["a.b/c"]"#);
+impl fmt::Display for InvalidPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, r#"{:?} is not a path: write it like spec.ref.name or metadata.labels["a.b/c"]"#, self.0)
+    }
+}
+
+impl std::error::Error for InvalidPath {}
+
+impl FromStr for Path {
+    type Err = InvalidPath;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPath> {
+        let invalid = || InvalidPath(text.into());
         let mut names = Vec::new();
         let dotted = if text.starts_with(['.', '[']) { text.into() } else { format!(".{text}") };
         let mut rest = dotted.as_str();
@@ -178,7 +189,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn a_printed_path_finds_what_was_put_there(

@@ -70,12 +70,31 @@ impl Selector {
     }
 }
 
-impl FromStr for Selector {
-    type Err = String;
+#[derive(Debug, PartialEq)]
+pub enum InvalidSelector {
+    TooLong,
+    Requirement { selector: String, part: String },
+}
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl fmt::Display for InvalidSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooLong => f.write_str("a label selector may have at most 4096 bytes"),
+            Self::Requirement { selector, part } => {
+                write!(f, "{selector:?} is not a label selector: cannot read {part:?}")
+            }
+        }
+    }
+}
+
+impl std::error::Error for InvalidSelector {}
+
+impl FromStr for Selector {
+    type Err = InvalidSelector;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSelector> {
         if text.len() > 4096 {
-            return Err("a label selector may have at most 4096 bytes".into());
+            return Err(InvalidSelector::TooLong);
         }
         if text.trim().is_empty() {
             return Ok(Self::default());
@@ -87,7 +106,7 @@ impl FromStr for Selector {
         };
         let parse = |part: &str| {
             requirement(part.trim())
-                .ok_or_else(|| format!("{text:?} is not a label selector: cannot read {part:?}"))
+                .ok_or_else(|| InvalidSelector::Requirement { selector: text.into(), part: part.into() })
         };
         text.split(separates).map(parse).collect::<Result<_, _>>().map(Self)
     }

@@ -45,7 +45,7 @@ fn selector() -> impl Strategy<Value = Selector> {
 }
 
 proptest! {
-    #![proptest_config(super::seeded())]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_printed_selector_reads_back(selector in selector()) {

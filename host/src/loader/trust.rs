@@ -8,13 +8,13 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 
-use super::effort::Effort;
 use crate::{
     model::{
-        plugin::Source,
+        source::Source,
         status::{Reason, Verdict},
     },
-    registry::{Evidence, Failure, Fetched, Fetcher, Origin, Policies, Policy},
+    registry::{self, Evidence, Failure, Fetched, Fetcher, Origin, Policies, Policy},
+    util::task::BackgroundTask,
 };
 
 /// The longest that code runs on while a slow registry is asked whether it has been signed again.
@@ -39,24 +39,24 @@ impl Trust {
         *self.policies.write() = policies;
     }
 
-    pub(super) fn policies(&self, name: &str) -> Policies {
+    pub fn policies(&self, name: &str) -> Policies {
         Policies::matching(&self.policies.read(), name)
     }
 
-    pub(super) fn refused(&self, source: &Source, origin: &Origin, policies: &Policies) {
+    pub fn refused(&self, source: &Source, origin: &Origin, policies: &Policies) {
         self.refusals.lock().entry(key(source).into()).or_default().open =
             Some((origin.name(), policies.clone()));
     }
 
-    pub(super) fn accepted(&self, source: &Source) {
+    pub fn accepted(&self, source: &Source) {
         if let Some(refusal) = self.refusals.lock().get_mut(key(source)) {
             refusal.open = None;
         }
     }
 
     /// Goes up when the policies that refused this source change. Code that was accepted is not loaded again
-    /// for that, since its [`Standing`] follows them.
-    pub(super) fn appeals(&self, source: &Source) -> u64 {
+    /// for that, since its [`TrustState`] follows them.
+    pub fn appeals(&self, source: &Source) -> u64 {
         let mut refusals = self.refusals.lock();
         let Some(refusal) = refusals.get_mut(key(source)) else { return 0 };
         if refusal.open.take_if(|(name, policies)| self.policies(name) != *policies).is_some() {
@@ -71,7 +71,7 @@ fn key(source: &Source) -> &str {
 }
 
 /// Whether one loaded digest is still trusted.
-pub struct Standing {
+pub struct TrustState {
     origin: Origin,
     state: Mutex<State>,
 }
@@ -80,20 +80,20 @@ struct State {
     evidence: Evidence,
     policies: Policies,
     /// What those policies make of that evidence.
-    judgement: Result<String, String>,
+    judgement: Result<String, registry::Refusal>,
     /// When it was last seen to be trusted and whose it was then, until it has been stopped.
     last_trusted: Option<(Instant, String)>,
-    renewal: Effort<(), (Evidence, String)>,
+    renewal: BackgroundTask<(), (Evidence, String), Verdict>,
 }
 
-impl Standing {
+impl TrustState {
     pub fn new(origin: &Origin, fetched: &Fetched, policies: Policies) -> Self {
         let state = State {
             evidence: fetched.evidence.clone(),
             policies,
             judgement: Ok(fetched.signer.clone()),
             last_trusted: None,
-            renewal: Effort::new(&Arc::default()),
+            renewal: BackgroundTask::new(&Arc::default()),
         };
         Self { origin: origin.clone(), state: Mutex::new(state) }
     }

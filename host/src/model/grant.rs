@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use super::{
     manifest::{Manifest, Role},
     origin::Origin,
-    plugin::{self, HttpGrant, Reference},
+    plugin::{self, HttpGrant},
     rules::{Permissions, Verb, always_refused, resource_name},
+    source::Reference,
 };
 
 /// Namespaces, or all of them.
@@ -46,14 +47,30 @@ pub struct Attempt<'a> {
     pub name: &'a str,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum GrantError {
+    #[error("none of spec.permissions.namespaces is among the host's --namespace flags")]
+    NoNamespace,
+    #[error("the plugin asks for more than it is granted; add to {field}: {}", missing.join(", "))]
+    Missing { field: &'static str, missing: Vec<String> },
+}
+
+/// An attempt that the grant does not cover.
+#[derive(Debug, thiserror::Error)]
+#[error("plugin {plugin:?} may not {attempt}: {remedy}")]
+pub struct Denial {
+    plugin: String,
+    attempt: String,
+    remedy: String,
+}
+
 impl Grant {
-    /// Fails with what is missing.
     pub fn new(
         plugin: &str,
         manifest: &Manifest,
         granted: &plugin::Permissions,
         host: &Namespaces,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, GrantError> {
         let namespaces = match (&granted.namespaces, host) {
             (Some(granted), Some(host)) => {
                 Some(granted.iter().filter(|name| host.contains(*name)).cloned().collect())
@@ -62,23 +79,14 @@ impl Grant {
             (None, host) => host.clone(),
         };
         if namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
-            return Err("none of spec.permissions.namespaces is among the host's --namespace flags".into());
+            return Err(GrantError::NoNamespace);
         }
         let scope = |asked, granted, namespaces, field| {
             let permissions =
                 Permissions::of(asked).narrowed_to(&Permissions::of(granted)).map_err(|missing| {
-                    let missing: Vec<_> = missing.iter().map(ToString::to_string).collect();
-                    format!(
-                        "the plugin asks for more than it is granted; add to {field}: {}",
-                        missing.join(", ")
-                    )
+                    GrantError::Missing { field, missing: missing.iter().map(ToString::to_string).collect() }
                 })?;
-            Ok::<_, String>(Scope {
-                permissions,
-                namespaces,
-                read_only: manifest.role == Role::Observer,
-                field,
-            })
+            Ok(Scope { permissions, namespaces, read_only: manifest.role == Role::Observer, field })
         };
         let asked = &manifest.permissions;
         let remote =
@@ -112,7 +120,7 @@ impl Scope {
     }
 
     /// The refusal depends only on the attempt, never on what the cluster holds.
-    pub fn check(&self, plugin: &str, attempt: Attempt<'_>) -> Result<(), String> {
+    pub fn check(&self, plugin: &str, attempt: Attempt<'_>) -> Result<(), Denial> {
         let Attempt { verb, group, resource, namespace, name } = attempt;
         let remedy = if let Some(reason) = always_refused(verb, group, resource) {
             reason.into()
@@ -126,11 +134,8 @@ impl Scope {
             return Ok(());
         };
         let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace:?}") };
-        Err(format!(
-            "plugin {plugin:?} may not {} {}{place}: {remedy}",
-            verb.as_str(),
-            resource_name(group, resource)
-        ))
+        let attempt = format!("{} {}{place}", verb.as_str(), resource_name(group, resource));
+        Err(Denial { plugin: plugin.into(), attempt, remedy })
     }
 }
 
@@ -169,7 +174,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(proptest::test_runner::Config { cases: 2000, ..crate::model::seeded() })]
+        #![proptest_config(proptest::test_runner::Config { cases: 2000, ..crate::seeded() })]
 
         #[test]
         fn nothing_is_allowed_unless_both_asked_for_and_granted(

@@ -3,7 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, path::Path, rules::Rule, selector::Selector, units::Span};
+use super::{Kind, rules::Rule};
+use crate::{
+    json::{path::Path, selector::Selector},
+    util::units::Span,
+};
 
 /// What a Pintle plugin reconciles, watches and asks to be allowed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

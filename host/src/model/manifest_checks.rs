@@ -3,21 +3,44 @@
 use serde_json::Value;
 
 use super::{
-    CONTRACT,
+    CONTRACT, FieldError,
     manifest::{Filter, Manifest, Role, Trigger, Watch},
-    names,
+    names::{self, InvalidName},
     rules::{Permissions, Rule, Verb, always_refused},
-    units::Span,
-    yaml,
 };
+use crate::util::{text::shorten, units::Span, yaml};
 
 const MOST_WATCHES: usize = 64;
 const MOST_PER_WATCH: usize = 16;
 const LARGEST_CRDS: usize = 4 << 20;
 const MOST_PERMISSIONS: usize = 2000;
 
+#[derive(Debug, thiserror::Error)]
+pub enum ManifestError {
+    #[error("its manifest is not JSON: {0}")]
+    NotJson(serde_json::Error),
+    #[error("its manifest is invalid for this host, which implements {CONTRACT}: {0}")]
+    Unreadable(FieldError),
+    #[error("its manifest is invalid: {0}")]
+    Invalid(FieldError),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum WatchError {
+    #[error(transparent)]
+    Kind(#[from] InvalidName),
+    #[error("a watch may have at most {MOST_PER_WATCH} indexes, filters and filter paths")]
+    TooManyPaths,
+    #[error("it looks beyond metadata, so metadataOnly must be false")]
+    BeyondMetadata,
+    #[error("a guard needs a field manager, and a finalizer like example.com/name")]
+    IncompleteGuard,
+    #[error("a guard covers every object of its kind, so its watch cannot have a selector")]
+    GuardWithSelector,
+}
+
 impl Watch {
-    fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), WatchError> {
         names::check_kind(&self.kind())?;
         let mut paths: Vec<_> = self.indexes.iter().collect();
         let mut needs_status = false;
@@ -29,22 +52,20 @@ impl Watch {
             }
         }
         if paths.len() + self.filters.len() > MOST_PER_WATCH {
-            return Err(format!(
-                "a watch may have at most {MOST_PER_WATCH} indexes, filters and filter paths"
-            ));
+            return Err(WatchError::TooManyPaths);
         }
         if let Trigger::Field { path, .. } = &self.trigger {
             paths.push(path);
         }
         if self.is_metadata_only() && (needs_status || paths.iter().any(|path| !path.is_in_metadata())) {
-            return Err("it looks beyond metadata, so metadataOnly must be false".into());
+            return Err(WatchError::BeyondMetadata);
         }
         match self.guard() {
             Some((_, guard)) if !guard.finalizer.contains('/') || guard.field_manager.is_empty() => {
-                Err("a guard needs a field manager, and a finalizer like example.com/name".into())
+                Err(WatchError::IncompleteGuard)
             }
             Some(_) if !self.label_selector.is_empty() || !self.field_selector.is_empty() => {
-                Err("a guard covers every object of its kind, so its watch cannot have a selector".into())
+                Err(WatchError::GuardWithSelector)
             }
             _ => Ok(()),
         }
@@ -52,30 +73,30 @@ impl Watch {
 }
 
 impl Manifest {
-    pub fn parse(json: &[u8]) -> Result<Self, String> {
-        let value: Value =
-            serde_json::from_slice(json).map_err(|error| format!("its manifest is not JSON: {error}"))?;
-        let manifest: Self = super::from_value(&value).map_err(|error| {
-            format!("its manifest is invalid for this host, which implements {CONTRACT}: {error}")
-        })?;
-        manifest.validate().map_err(|error| format!("its manifest is invalid: {error}"))?;
+    pub fn parse(json: &[u8]) -> Result<Self, ManifestError> {
+        let value: Value = serde_json::from_slice(json).map_err(ManifestError::NotJson)?;
+        let manifest: Self = super::from_value(&value).map_err(ManifestError::Unreadable)?;
+        manifest.validate().map_err(ManifestError::Invalid)?;
         Ok(manifest)
     }
 
-    pub fn shipped_crds(&self) -> Result<Vec<Value>, String> {
+    pub fn shipped_crds(&self) -> Result<Vec<Value>, FieldError> {
         let (mut documents, mut bytes) = (Vec::new(), 0);
         // Aliases can make much of little text, so each is measured before the next is read.
         for text in &self.crds {
-            for document in yaml::documents(text)? {
+            for document in yaml::documents(text).map_err(|error| FieldError::new("crds", error))? {
                 bytes += document.to_string().len();
                 documents.push(document);
             }
             if bytes > LARGEST_CRDS {
-                return Err("they may take at most 4Mi as JSON".into());
+                return Err(FieldError::new("crds", "they may take at most 4Mi as JSON"));
             }
         }
         // kubectl would take a document with `items` for a list, and apply those instead.
-        documents.iter().try_for_each(super::check_envelope)?;
+        documents
+            .iter()
+            .try_for_each(super::check_envelope)
+            .map_err(|error| FieldError::new("crds", error))?;
         let is_crd = |crd: &Value| {
             crd["apiVersion"] == "apiextensions.k8s.io/v1"
                 && crd["kind"] == "CustomResourceDefinition"
@@ -84,61 +105,68 @@ impl Manifest {
         };
         match documents.iter().all(is_crd) {
             true => Ok(documents),
-            false => Err(
-                "each must be a named apiextensions.k8s.io/v1 CustomResourceDefinition, outside pintle.dev"
-                    .into(),
-            ),
+            false => Err(FieldError::new(
+                "crds",
+                "each must be a named apiextensions.k8s.io/v1 CustomResourceDefinition, outside pintle.dev",
+            )),
         }
     }
 
-    fn validate(&self) -> Result<(), String> {
-        names::check_plugin_name(&self.name.replace('_', "-")).map_err(|error| format!("name: {error}"))?;
+    fn validate(&self) -> Result<(), FieldError> {
+        names::check_plugin_name(&self.name.replace('_', "-"))
+            .map_err(|error| FieldError::new("name", error))?;
         if !(1..=64).contains(&self.version.len())
             || !self.version.bytes().all(|byte| byte.is_ascii_graphic())
         {
-            return Err("version: use 1 to 64 ASCII characters and no spaces".into());
+            return Err(FieldError::new("version", "use 1 to 64 ASCII characters and no spaces"));
         }
         if self.resync < Span::seconds(1) {
-            return Err("resync: must be at least 1s".into());
+            return Err(FieldError::new("resync", "must be at least 1s"));
         }
         if self.watches.len() > MOST_WATCHES {
-            return Err(format!("watches: at most {MOST_WATCHES} are allowed"));
+            return Err(FieldError::new("watches", format!("at most {MOST_WATCHES} are allowed")));
         }
         for watch in self.all_watches() {
-            watch
-                .validate()
-                .map_err(|error| format!("the watch on {:?}: {error}", super::shorten(&watch.kind, 80)))?;
+            watch.validate().map_err(|error| {
+                FieldError::new(format!("the watch on {:?}", shorten(&watch.kind, 80)), error)
+            })?;
         }
-        self.shipped_crds().map_err(|error| format!("crds: {error}"))?;
+        self.shipped_crds()?;
         self.validate_rules(&self.permissions.rules)?;
         self.permissions.remote_clusters.as_ref().map_or(Ok(()), |remote| self.validate_rules(&remote.rules))
     }
 
-    fn validate_rules(&self, rules: &[Rule]) -> Result<(), String> {
+    fn validate_rules(&self, rules: &[Rule]) -> Result<(), FieldError> {
         let size =
             |rule: &Rule| rule.api_groups.len() * rule.resources.len() * rule.resource_names.len().max(1);
         if rules.iter().map(size).sum::<usize>() > MOST_PERMISSIONS {
-            return Err(format!("permissions: at most {MOST_PERMISSIONS} resources may be named"));
+            return Err(FieldError::new(
+                "permissions",
+                format!("at most {MOST_PERMISSIONS} resources may be named"),
+            ));
         }
         let known = |verb: &String| verb == "*" || Verb::ALL.iter().any(|known| known.as_str() == verb);
         if let Some(verb) = rules.iter().flat_map(|rule| &rule.verbs).find(|verb| !known(verb)) {
-            return Err(format!("permissions: plugins cannot use the verb {verb:?}"));
+            return Err(FieldError::new("permissions", format!("plugins cannot use the verb {verb:?}")));
         }
         let mut words = rules.iter().flat_map(|rule| rule.api_groups.iter().chain(&rule.resources));
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"*./-".contains(&byte);
         if let Some(word) = words.find(|word| word.len() > 253 || !word.bytes().all(is_plain)) {
-            return Err(format!("permissions: {:?} is not a group or a resource", super::shorten(word, 80)));
+            return Err(FieldError::new(
+                "permissions",
+                format!("{:?} is not a group or a resource", shorten(word, 80)),
+            ));
         }
         // To RBAC an empty name is that of a request for the whole collection.
         let mut named = rules.iter().flat_map(|rule| &rule.resource_names);
         named
             .try_for_each(|name| names::check_name(name))
-            .map_err(|error| format!("permissions: {error}"))?;
+            .map_err(|error| FieldError::new("permissions", error))?;
         for asked in Permissions::of(rules).iter() {
             let observer =
                 (self.role == Role::Observer && asked.verb.writes()).then_some("an observer never writes");
             if let Some(reason) = always_refused(asked.verb, &asked.group, &asked.resource).or(observer) {
-                return Err(format!("permissions: it asks to {asked}, but {reason}"));
+                return Err(FieldError::new("permissions", format!("it asks to {asked}, but {reason}")));
             }
         }
         Ok(())
@@ -155,7 +183,7 @@ mod tests {
         let mut manifest = json!({"name": "a", "version": "1", "kind": {"apiVersion": "v1", "kind": "Pod"}});
         assert!(Manifest::parse(manifest.to_string().as_bytes()).is_ok());
         json_patch::merge(&mut manifest, &changes);
-        Manifest::parse(manifest.to_string().as_bytes()).unwrap_err()
+        Manifest::parse(manifest.to_string().as_bytes()).unwrap_err().to_string()
     }
 
     #[test]

@@ -1,28 +1,36 @@
 //! What may stand in a request's path. Checked before any request is made.
 
-use super::{Kind, shorten};
+use super::Kind;
+use crate::util::text::shorten;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{text:?} is not valid as {wanted}")]
+pub struct InvalidName {
+    text: String,
+    wanted: &'static str,
+}
 
 /// Looser than most kinds' own rule, since RBAC names hold colons; the server has the last word.
-pub fn check_name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), InvalidName> {
     let unsafe_char = |c: char| matches!(c, '/' | '%' | '?' | '#' | '\\') || c.is_control();
     let valid = !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(unsafe_char);
     require(valid, name, "an object name")
 }
 
-pub fn check_namespace(namespace: &str) -> Result<(), String> {
+pub fn check_namespace(namespace: &str) -> Result<(), InvalidName> {
     require(is_label(namespace), namespace, "a namespace name")
 }
 
-pub fn check_plugin_name(name: &str) -> Result<(), String> {
+pub fn check_plugin_name(name: &str) -> Result<(), InvalidName> {
     let wanted = "a plugin name: use at most 63 lower-case letters, digits, '-' and '.'";
     require(name.len() <= 63 && is_subdomain(name), name, wanted)
 }
 
-pub fn check_subresource(name: &str) -> Result<(), String> {
+pub fn check_subresource(name: &str) -> Result<(), InvalidName> {
     require(is_label(name), name, "a subresource")
 }
 
-pub fn check_kind(kind: &Kind) -> Result<(), String> {
+pub fn check_kind(kind: &Kind) -> Result<(), InvalidName> {
     let group_is_valid = !kind.api_version.contains('/') || is_subdomain(kind.group());
     require(group_is_valid && is_label(kind.version()), &kind.api_version, "an apiVersion")?;
     require(is_label(&kind.kind.to_ascii_lowercase()), &kind.kind, "a kind")
@@ -40,8 +48,8 @@ fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_label)
 }
 
-fn require(valid: bool, text: &str, wanted: &str) -> Result<(), String> {
-    if valid { Ok(()) } else { Err(format!("{:?} is not valid as {wanted}", shorten(text, 80))) }
+fn require(valid: bool, text: &str, wanted: &'static str) -> Result<(), InvalidName> {
+    if valid { Ok(()) } else { Err(InvalidName { text: shorten(text, 80), wanted }) }
 }
 
 #[cfg(test)]

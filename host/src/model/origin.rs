@@ -22,10 +22,14 @@ impl Origin {
     }
 }
 
-impl FromStr for Origin {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not an origin: write it like https://api.example.com or https://*.example.com:5000")]
+pub struct InvalidOrigin(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for Origin {
+    type Err = InvalidOrigin;
+
+    fn from_str(text: &str) -> Result<Self, InvalidOrigin> {
         let subdomains = text.contains("://*.");
         let plain = text.replacen("://*.", "://", 1);
         let is_origin = |url: &Url| {
@@ -34,9 +38,7 @@ impl FromStr for Origin {
                 && (!subdomains || url.domain().is_some())
                 && !plain.contains('*')
         };
-        let base = Url::parse(&plain).ok().filter(is_origin).ok_or_else(|| {
-            format!("{text:?} is not an origin: write it like https://api.example.com or https://*.example.com:5000")
-        })?;
+        let base = Url::parse(&plain).ok().filter(is_origin).ok_or_else(|| InvalidOrigin(text.into()))?;
         Ok(Self { base, subdomains })
     }
 }

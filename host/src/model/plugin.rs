@@ -3,21 +3,35 @@
 use std::time::Duration;
 
 use kube::CustomResource;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{
+    FieldError, Kind,
     manifest::Manifest,
     names,
     origin::Origin,
     rollout::Rollout,
     rules::Rule,
+    schema::{free_form, is_default, size_between, span_between},
+    source::{Reference, Settings, Source},
     status::PluginStatus,
-    units::{Size, Span},
+};
+use crate::{
+    json::diff::without_nulls,
+    util::units::{Size, Span},
 };
 
 pub const API_VERSION: &str = "pintle.dev/v1alpha1";
+/// Keeps a deleted Plugin until its passes have drained and its guards are released.
+pub const FINALIZER: &str = "pintle.dev/release";
+/// For the host's own writes.
+pub const FIELD_MANAGER: &str = "pintle";
+
+pub fn kind() -> Kind {
+    Kind::new(API_VERSION, "Plugin")
+}
 
 /// Where a plugin comes from, and what it may do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -58,51 +72,6 @@ pub struct PluginSpec {
     /// Stops passes and rollouts. Deletion guards go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
-}
-
-pub type Settings = Map<String, Value>;
-
-pub fn free_form(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
-}
-
-/// A host that cannot read a spec has no grant to go by and stops the plugin, so the server refuses what it can.
-fn validation(rule: &str, message: &str) -> Value {
-    serde_json::json!([{"rule": rule, "message": message}])
-}
-
-fn size_between(least: &str, most: &str) -> Value {
-    let size = "quantity(string(self))";
-    let rule =
-        format!("!{size}.isLessThan(quantity('{least}')) && !{size}.isGreaterThan(quantity('{most}'))");
-    validation(&rule, &format!("must be between {least} and {most}"))
-}
-
-fn span_between(least: &str, most: &str) -> Value {
-    let rule = format!("duration(self) >= duration('{least}') && duration(self) <= duration('{most}')");
-    validation(&rule, &format!("must be between {least} and {most}"))
-}
-
-pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
-/// Where the component is: either a file or an OCI reference.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend(
-    "x-kubernetes-validations" = validation("has(self.file) != has(self.oci)", "give either file or oci")
-))]
-pub struct Source {
-    /// A path below the host's --plugin-dir. The plugin is swapped when the file changes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub file: Option<String>,
-    /// REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source changes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub oci: Option<String>,
-    /// A kubernetes.io/dockerconfigjson Secret for the registry. It is read again for every pull.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pull_secret: Option<Reference>,
 }
 
 /// The most that the plugin may do. It gets only the part that its manifest asks for, and does not start if
@@ -151,15 +120,6 @@ pub struct RemoteGrant {
     /// Accepts kubeconfigs with insecure-skip-tls-verify.
     #[serde(default, rename = "allowUnverifiedTLS", skip_serializing_if = "is_default")]
     pub allow_unverified_tls: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Reference {
-    /// The object's namespace.
-    pub namespace: String,
-    /// The object's name.
-    pub name: String,
 }
 
 /// What the plugin may use.
@@ -217,16 +177,19 @@ impl Limits {
         self.lookup.unwrap_or(Size::mebibytes(32))
     }
 
-    fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), FieldError> {
         fn within<T: PartialOrd + std::fmt::Display>(
             field: &str,
             value: T,
             least: T,
             most: T,
-        ) -> Result<(), String> {
+        ) -> Result<(), FieldError> {
             match least <= value && value <= most {
                 true => Ok(()),
-                false => Err(format!("spec.limits.{field}: {value} is not between {least} and {most}")),
+                false => Err(FieldError::new(
+                    format!("spec.limits.{field}"),
+                    format!("{value} is not between {least} and {most}"),
+                )),
             }
         }
         within("memory", self.memory(), Size::mebibytes(1), Size::mebibytes(2048))?;
@@ -252,48 +215,42 @@ impl Permissions {
         }
     }
 
-    fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), FieldError> {
         if self.namespaces.as_ref().is_some_and(Vec::is_empty) {
-            return Err(
-                "spec.permissions.namespaces: name at least one, or leave the field out for all".into()
-            );
+            return Err(FieldError::new(
+                "spec.permissions.namespaces",
+                "name at least one, or leave the field out for all",
+            ));
         }
         let mut namespaces = self.namespaces.iter().flatten();
         namespaces
             .try_for_each(|name| names::check_namespace(name))
-            .map_err(|error| format!("spec.permissions.namespaces: {error}"))?;
+            .map_err(|error| FieldError::new("spec.permissions.namespaces", error))?;
         self.service_account
             .iter()
             .try_for_each(|account| account.validate("spec.permissions.serviceAccount"))
     }
 }
 
-impl Reference {
-    fn validate(&self, field: &str) -> Result<(), String> {
-        let checked = names::check_namespace(&self.namespace).and(names::check_name(&self.name));
-        checked.map_err(|error| format!("{field}: {error}"))
-    }
-}
-
 impl Plugin {
     /// Reads a Plugin from the cluster or a file. An error names the field.
-    pub fn parse(document: &Value) -> Result<Self, String> {
+    pub fn parse(document: &Value) -> Result<Self, FieldError> {
         #[derive(Deserialize)]
         struct Document {
             spec: PluginSpec,
         }
         super::check_envelope(document)?;
         // A key with no value is absent, as it is to the API server, except where that would mean "all".
-        let mut present = super::diff::without_nulls(document);
+        let mut present = without_nulls(document);
         if document.pointer("/spec/permissions/namespaces") == Some(&Value::Null) {
             present["spec"]["permissions"]["namespaces"] = Value::Array(Vec::new());
         }
         let Document { spec } = super::from_value(&present)?;
         let plugin = Self { spec, ..Self::without_spec(document)? };
-        names::check_plugin_name(plugin.name()).map_err(|error| format!("metadata.name: {error}"))?;
+        names::check_plugin_name(plugin.name()).map_err(|error| FieldError::new("metadata.name", error))?;
         let source = &plugin.spec.source;
         if source.file.is_some() == source.oci.is_some() {
-            return Err("spec.source: give either `file` or `oci`".into());
+            return Err(FieldError::new("spec.source", "give either `file` or `oci`"));
         }
         source.pull_secret.iter().try_for_each(|secret| secret.validate("spec.source.pullSecret"))?;
         plugin.spec.permissions.validate()?;
@@ -303,9 +260,9 @@ impl Plugin {
     }
 
     /// What is still of use in a Plugin whose spec cannot be read.
-    pub fn without_spec(document: &Value) -> Result<Self, String> {
+    pub fn without_spec(document: &Value) -> Result<Self, FieldError> {
         let metadata =
-            super::from_value(&document["metadata"]).map_err(|error| format!("metadata: {error}"))?;
+            super::from_value(&document["metadata"]).map_err(|error| FieldError::new("metadata", error))?;
         Ok(Self {
             metadata,
             spec: PluginSpec::default(),

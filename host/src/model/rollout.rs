@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 use wildmatch::WildMatch;
 
-use super::{Key, plugin::is_default, status::RevisionStatus, units::Span};
+use super::{FieldError, Key, revision::RevisionStatus, schema::is_default};
+use crate::util::units::Span;
 
 /// Holds the revision that may go ahead after its preview.
 pub const APPROVED: &str = "pintle.dev/approved";
@@ -51,13 +52,16 @@ impl Rollout {
         self.max_failure_percent.unwrap_or(5)
     }
 
-    pub fn validate(&self) -> Result<(), String> {
+    pub fn validate(&self) -> Result<(), FieldError> {
         let percents = || self.steps.iter().map(|step| step.percent);
         if !percents().all(|percent| (1..=100).contains(&percent)) || !percents().is_sorted() {
-            return Err("spec.rollout.steps: percents must be from 1 to 100, and must not shrink".into());
+            return Err(FieldError::new(
+                "spec.rollout.steps",
+                "percents must be from 1 to 100, and must not shrink",
+            ));
         }
         if self.max_failure_percent() > 100 {
-            return Err("spec.rollout.maxFailurePercent: must be at most 100".into());
+            return Err(FieldError::new("spec.rollout.maxFailurePercent", "must be at most 100"));
         }
         Ok(())
     }
@@ -90,23 +94,27 @@ pub fn without_secrets(url: &Url) -> String {
     format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
 }
 
-impl FromStr for HttpPattern {
-    type Err = String;
+#[derive(Debug, thiserror::Error)]
+#[error(r#"{0:?} is not a method and a URL pattern, such as "GET *""#)]
+pub struct InvalidPattern(String);
 
-    fn from_str(text: &str) -> Result<Self, String> {
+impl FromStr for HttpPattern {
+    type Err = InvalidPattern;
+
+    fn from_str(text: &str) -> Result<Self, InvalidPattern> {
         match text.split_whitespace().collect::<Vec<_>>()[..] {
             [method, url] if method == "*" || method.bytes().all(|byte| byte.is_ascii_uppercase()) => {
                 Ok(Self { method: method.into(), url: url.into() })
             }
-            _ => Err(format!(r#"{text:?} is not a method and a URL pattern, such as "GET *""#)),
+            _ => Err(InvalidPattern(text.into())),
         }
     }
 }
 
 impl TryFrom<String> for HttpPattern {
-    type Error = String;
+    type Error = InvalidPattern;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, InvalidPattern> {
         text.parse()
     }
 }

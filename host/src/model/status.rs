@@ -3,12 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Kind,
-    manifest::Role,
-    plugin::{Settings, Source, free_form},
-    rollout::Candidate,
-};
+use super::{Kind, revision::RevisionStatus, rollout::Candidate};
+use crate::util::{backoff::Backoff, task::Retried, text::shorten};
 
 /// What the host has made of the spec. Only the host writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,39 +29,6 @@ pub struct PluginStatus {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-}
-
-/// One component with one set of settings.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RevisionStatus {
-    /// Identifies the digest and the settings together.
-    pub revision: String,
-    /// The digest of the file, or of the OCI manifest.
-    pub digest: String,
-    /// The version that its manifest states.
-    pub version: String,
-    /// Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub signer: String,
-    /// The apiVersion of the kind that it reconciles.
-    pub api_version: String,
-    /// The kind that it reconciles.
-    pub kind: String,
-    /// controller or observer.
-    #[schemars(with = "String")]
-    pub role: Role,
-    pub source: Source,
-    /// The settings that it runs with.
-    #[serde(default)]
-    #[schemars(schema_with = "free_form")]
-    pub settings: Settings,
-}
-
-impl RevisionStatus {
-    pub fn primary(&self) -> Kind {
-        Kind::new(&self.api_version, &self.kind)
-    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -132,7 +95,7 @@ impl Reason {
     }
 
     pub fn because(self, message: impl std::fmt::Display) -> Verdict {
-        Verdict { reason: self, message: super::shorten(&message.to_string(), 2000) }
+        Verdict { reason: self, message: shorten(&message.to_string(), 2000) }
     }
 
     /// Whether things are expected to move on with no change to the spec.
@@ -148,7 +111,7 @@ impl Reason {
         )
     }
 
-    /// Whether someone has to mend something.
+    /// Whether someone has to fix something.
     pub fn is_stalled(self) -> bool {
         matches!(
             self,
@@ -161,7 +124,7 @@ impl Reason {
     }
 }
 
-/// How a Plugin stands, and why.
+/// The state of a Plugin, and why it is in it.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[error("{message}")]
 pub struct Verdict {
@@ -172,6 +135,11 @@ pub struct Verdict {
 impl PluginStatus {
     pub fn ready(&self) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == "Ready")
+    }
+
+    /// Whether a candidate has been given keys, and has neither taken over nor been rolled back.
+    pub fn has_canary(&self) -> bool {
+        self.candidate.as_ref().is_some_and(|candidate| candidate.step > 0 && candidate.rolled_back.is_none())
     }
 
     pub fn conclude(&mut self, verdict: &Verdict, generation: i64, now: &str) {
@@ -197,5 +165,20 @@ impl PluginStatus {
         });
         self.conditions = conditions.collect();
         self.observed_generation = generation;
+    }
+}
+
+impl Retried for Verdict {
+    fn backoff(&self) -> Backoff {
+        match self.reason {
+            // Only a compiler that ran out of time or memory would do better a second time.
+            Reason::InvalidPlugin => Backoff::millis(60_000, 3_600_000),
+            Reason::FetchFailed | Reason::Untrusted => Backoff::millis(1000, 60_000),
+            _ => Backoff::millis(500, 5000),
+        }
+    }
+
+    fn crashed() -> Self {
+        Reason::Degraded.because("an internal task failed; see the log")
     }
 }

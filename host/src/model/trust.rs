@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::FieldError;
+
 /// Whose signatures let a plugin run. A plugin runs if any policy that matches it is satisfied.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(group = "pintle.dev", version = "v1alpha1", kind = "TrustPolicy", category = "pintle")]
@@ -57,22 +59,27 @@ pub struct TrustedIdentity {
 
 impl TrustPolicy {
     /// Reads a TrustPolicy from the cluster or a file. An error names the field.
-    pub fn parse(document: &Value) -> Result<Self, String> {
+    pub fn parse(document: &Value) -> Result<Self, FieldError> {
         super::check_envelope(document)?;
         #[derive(Deserialize)]
         struct Document {
             spec: TrustPolicySpec,
         }
         let Document { spec } = super::from_value(document)?;
-        let name = document["metadata"]["name"].as_str().ok_or("metadata.name: a TrustPolicy needs one")?;
+        let name = document["metadata"]["name"]
+            .as_str()
+            .ok_or_else(|| FieldError::new("metadata.name", "a TrustPolicy needs one"))?;
         if spec.patterns.is_empty() {
-            return Err(r#"spec.match: give at least one pattern, such as "registry.example/acme/*""#.into());
+            return Err(FieldError::new(
+                "spec.match",
+                r#"give at least one pattern, such as "registry.example/acme/*""#,
+            ));
         }
         if spec.threshold == Some(0) {
-            return Err("spec.threshold: it must be at least 1".into());
+            return Err(FieldError::new("spec.threshold", "it must be at least 1"));
         }
         if spec.keys.iter().any(|key| key.name.is_empty()) {
-            return Err("spec.keys: every key needs a name".into());
+            return Err(FieldError::new("spec.keys", "every key needs a name"));
         }
         Ok(Self::new(name, spec))
     }

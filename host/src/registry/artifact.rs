@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Failure, digest, printable, repository::Repository};
+use super::{Failure, printable};
 
 pub const IMAGE_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 pub const IMAGE_INDEX: &str = "application/vnd.oci.image.index.v1+json";
-const WASM_CONFIG: &str = "application/vnd.wasm.config.v0+json";
-const WASM_LAYER: &str = "application/wasm";
+pub const WASM_CONFIG: &str = "application/vnd.wasm.config.v0+json";
+pub const WASM_LAYER: &str = "application/wasm";
 const CONTAINER_CONFIGS: [&str; 2] =
     ["application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json"];
 const MOST_OBJECTS: usize = 10_000;
-const TITLE: &str = "org.opencontainers.image.title";
+pub const TITLE: &str = "org.opencontainers.image.title";
 
 /// An image manifest or an index.
 #[derive(Deserialize)]
@@ -75,50 +73,5 @@ impl Manifest {
         Err(Failure::Invalid(format!(
             "it {why}, and a plugin is an artifact with one {WASM_LAYER} layer. Publish it with `pintle push`"
         )))
-    }
-}
-
-/// A component, and what a registry shows about it.
-pub struct Publication {
-    pub component: Bytes,
-    pub name: String,
-    pub version: String,
-    pub imports: Vec<String>,
-    pub exports: Vec<String>,
-}
-
-impl Publication {
-    /// Returns the manifest's digest, which depends on nothing but the component: pushing it again, or to another
-    /// tag, keeps its signatures.
-    pub async fn push(self, repository: &Repository) -> Result<String, Failure> {
-        let layer = digest(&self.component);
-        let config = json!({
-            "architecture": "wasm",
-            "component": {"exports": self.exports, "imports": self.imports},
-            "created": "1970-01-01T00:00:00Z",
-            "layerDigests": [layer],
-            "os": "wasip2",
-        });
-        let config = Bytes::from(config.to_string());
-        let manifest = json!({
-            "annotations": {TITLE: self.name, "org.opencontainers.image.version": self.version},
-            "config": {"digest": digest(&config), "mediaType": WASM_CONFIG, "size": config.len()},
-            "layers": [{
-                "annotations": {TITLE: format!("{}.wasm", self.name)},
-                "digest": layer,
-                "mediaType": WASM_LAYER,
-                "size": self.component.len(),
-            }],
-            "mediaType": IMAGE_MANIFEST,
-            "schemaVersion": 2,
-        });
-        let manifest = Bytes::from(manifest.to_string());
-        let push = async {
-            repository.put_blob(self.component).await?;
-            repository.put_blob(config).await?;
-            repository.put_manifest(manifest.clone()).await
-        };
-        push.await.map_err(|failure| failure.during(format!("cannot push to {}", repository.reference())))?;
-        Ok(digest(&manifest))
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde_json::{Value, json};
 
-use super::{blocking, printable};
+use super::{Failure, blocking, printable};
 
 const HELPER_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -25,18 +25,27 @@ pub enum Login {
 /// Asked whenever a registry wants authentication, and only then.
 #[async_trait]
 pub trait Credentials: Send + Sync {
-    async fn login(&self, registry: &str) -> Result<Login, String>;
+    async fn login(&self, registry: &str) -> Result<Login, Failure>;
+}
+
+/// Never quotes the config.
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("it is not JSON")]
+    NotJson,
+    #[error("{}", .0.to_string().to_lowercase())]
+    Entry(CredentialRetrievalError),
 }
 
 impl Login {
     /// From the `auths` of a Docker config. The rest is ignored, since it can name programs to run.
-    pub fn from_auths(config: &[u8], registry: &str) -> Result<Option<Self>, String> {
-        let config: Value = serde_json::from_slice(config).map_err(|_| "it is not JSON")?;
+    pub fn from_auths(config: &[u8], registry: &str) -> Result<Option<Self>, ConfigError> {
+        let config: Value = serde_json::from_slice(config).map_err(|_| ConfigError::NotJson)?;
         let auths = json!({"auths": config["auths"]}).to_string();
         match docker_credential::get_credential_from_reader(auths.as_bytes(), registry) {
             Ok(credential) => Ok(Some(credential.into())),
             Err(CredentialRetrievalError::NoCredentialConfigured) => Ok(None),
-            Err(error) => Err(error.to_string().to_lowercase()),
+            Err(error) => Err(ConfigError::Entry(error)),
         }
     }
 }
@@ -55,7 +64,7 @@ pub struct DockerConfig;
 
 #[async_trait]
 impl Credentials for DockerConfig {
-    async fn login(&self, registry: &str) -> Result<Login, String> {
+    async fn login(&self, registry: &str) -> Result<Login, Failure> {
         let server =
             if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry }.to_owned();
         let asked = blocking(move || docker_credential::get_credential(&server));

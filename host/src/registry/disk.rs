@@ -1,11 +1,11 @@
 //! The on-disk cache. It holds native code, so it is private to the host's user and every entry is checksummed.
 //!
-//! An entry is `v1/SHELF/NAME`: the SHA-256 of its name and contents, then the contents. One that is missing or
+//! An entry is `v1/SECTION/NAME`: the SHA-256 of its name and contents, then the contents. One that is missing or
 //! damaged is simply made again.
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{Read, Write},
+    io::Read,
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::SystemTime,
@@ -14,11 +14,13 @@ use std::{
 use anyhow::{Context, Result, bail};
 use aws_lc_rs::digest::{self, SHA256, SHA256_OUTPUT_LEN};
 
+use crate::util::file;
+
 /// Past this, the entries used longest ago are removed.
 const CAPACITY: u64 = 2 << 30;
 
 #[derive(Debug, Clone, Copy)]
-pub enum Shelf {
+pub enum Section {
     /// Components as fetched, by digest.
     Components,
     /// Machine code, by digest and engine.
@@ -29,7 +31,7 @@ pub enum Shelf {
     Signatures,
 }
 
-impl Shelf {
+impl Section {
     const ALL: [Self; 4] = [Self::Components, Self::Compiled, Self::Manifests, Self::Signatures];
 
     fn name(self) -> &'static str {
@@ -83,20 +85,20 @@ impl DiskCache {
             fs::set_permissions(&root, fs::Permissions::from_mode(0o700)).with_context(cannot)?;
         }
         // Others could have put code there. A volume's fsGroup also does this, so it is no reason to refuse.
-        if metadata.mode() & 0o022 != 0 && fs::remove_dir_all(root.join(Shelf::Compiled.name())).is_ok() {
+        if metadata.mode() & 0o022 != 0 && fs::remove_dir_all(root.join(Section::Compiled.name())).is_ok() {
             tracing::warn!(directory = %root.display(), "the cache was writable by others; discarded its compiled code");
         }
         Ok(Self { root: Some(root) })
     }
 
-    pub fn get(&self, shelf: Shelf, name: &str) -> Option<Vec<u8>> {
-        let path = self.path(shelf, name)?;
+    pub fn get(&self, section: Section, name: &str) -> Option<Vec<u8>> {
+        let path = self.path(section, name)?;
         if !self.is_private() {
             return None;
         }
         // The checksum has no key, so only its owner vouches for native code. The rest is checked by digest.
         let is_safe = |file: &File| {
-            !matches!(shelf, Shelf::Compiled) || file.metadata().is_ok_and(|entry| is_own(&entry))
+            !matches!(section, Section::Compiled) || file.metadata().is_ok_and(|entry| is_own(&entry))
         };
         let mut file = File::open(&path).ok().filter(is_safe)?;
         let mut bytes = Vec::new();
@@ -109,22 +111,18 @@ impl DiskCache {
             fs::remove_file(&path).ok();
             return None;
         }
-        self.touch(shelf, name);
+        self.touch(section, name);
         bytes.drain(..SHA256_OUTPUT_LEN);
         Some(bytes)
     }
 
     /// A failure is only logged, since the host works without its cache.
-    pub fn put(&self, shelf: Shelf, name: &str, contents: &[u8]) {
-        let Some(path) = self.path(shelf, name) else { return };
+    pub fn put(&self, section: Section, name: &str, contents: &[u8]) {
+        let Some(path) = self.path(section, name) else { return };
         let write = || -> Result<()> {
-            let directory = path.parent().context("an entry has a shelf")?;
+            let directory = path.parent().context("an entry has a section")?;
             DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-            let mut file = tempfile::NamedTempFile::new_in(directory)?;
-            file.write_all(checksum(name, contents).as_ref())?;
-            file.write_all(contents)?;
-            file.persist(&path)?;
-            Ok(())
+            Ok(file::write_atomically(&path, 0o600, &[checksum(name, contents).as_ref(), contents])?)
         };
         match write() {
             Ok(()) => self.trim(),
@@ -135,8 +133,8 @@ impl DiskCache {
     }
 
     /// Marks an entry as in use.
-    pub fn touch(&self, shelf: Shelf, name: &str) {
-        if let Some(path) = self.path(shelf, name) {
+    pub fn touch(&self, section: Section, name: &str) {
+        if let Some(path) = self.path(section, name) {
             File::open(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
         }
     }
@@ -147,18 +145,19 @@ impl DiskCache {
         metadata.is_some_and(|root| is_own(&root))
     }
 
-    fn path(&self, shelf: Shelf, name: &str) -> Option<PathBuf> {
+    fn path(&self, section: Section, name: &str) -> Option<PathBuf> {
         Some(
             self.root
                 .as_ref()?
-                .join(shelf.name())
+                .join(section.name())
                 .join(name.replace(|c: char| !c.is_ascii_alphanumeric(), "-")),
         )
     }
 
     fn trim(&self) {
-        let shelves = self.root.iter().flat_map(|root| Shelf::ALL.map(|shelf| root.join(shelf.name())));
-        let entries = shelves.filter_map(|shelf| fs::read_dir(shelf).ok()).flatten().flatten();
+        let sections =
+            self.root.iter().flat_map(|root| Section::ALL.map(|section| root.join(section.name())));
+        let entries = sections.filter_map(|section| fs::read_dir(section).ok()).flatten().flatten();
         let mut entries: Vec<_> =
             entries.filter_map(|entry| Some((entry.metadata().ok()?, entry.path()))).collect();
         entries.sort_by_key(|(metadata, _)| std::cmp::Reverse(metadata.modified().ok()));

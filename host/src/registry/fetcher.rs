@@ -1,18 +1,22 @@
 //! From a file or a reference to verified bytes. A tag is resolved once, and all else goes by that digest.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
 use super::{
-    Credentials, DiskCache, Failure, Policies, Reference, Registries, Shelf,
+    Credentials, DiskCache, Evidence, Failure, Policies, Reference, Registries, Section,
     artifact::Manifest,
-    blocking, digest, file,
+    blocking, digest,
     referrers::{self, Search},
     repository::Repository,
     signature::Signature,
 };
-use crate::model::units::Size;
+use crate::util::{file, units::Size};
 
 const LARGEST_SIGNATURE_FILE: Size = Size::mebibytes(1);
 
@@ -43,15 +47,6 @@ impl fmt::Display for Origin {
             Self::Registry(repository) => repository.reference().fmt(f),
         }
     }
-}
-
-/// All that is needed to judge a plugin again.
-#[derive(Clone)]
-pub struct Evidence {
-    pub digest: String,
-    /// What has that digest, and is signed: the file, or the OCI manifest.
-    pub(super) content: Bytes,
-    pub(super) signatures: Vec<Signature>,
 }
 
 pub struct Fetched {
@@ -112,7 +107,7 @@ impl Fetcher {
             return Ok(Fetched { evidence, signer, component, component_digest });
         };
         let gone = || Failure::Unavailable(format!("the registry lacks its component, {}", layer.digest));
-        let component = match self.cached(Shelf::Components, &layer.digest).await? {
+        let component = match self.cached(Section::Components, &layer.digest).await? {
             Some(component) => component,
             None => repository.blob(&layer).await.and_then(|blob| blob.ok_or_else(gone)).map_err(pulling)?,
         };
@@ -127,7 +122,7 @@ impl Fetcher {
         policies: &Policies,
     ) -> Result<(Evidence, String), Failure> {
         let Search { signatures, failure } = match origin {
-            Origin::File { path, .. } => beside(file::signature_path(path)).await?,
+            Origin::File { path, .. } => beside(signature_path(path)).await?,
             Origin::Registry(repository) => referrers::search(repository, &evidence.digest).await,
         };
         let (evidence, origin) = (Evidence { signatures, ..evidence }, origin.clone());
@@ -135,7 +130,7 @@ impl Fetcher {
         blocking(move || match (policies.judge(&evidence), failure) {
             (Ok(signer), _) => {
                 let stored = serde_json::to_vec(&evidence.signatures).unwrap_or_default();
-                disk.put(Shelf::Signatures, &signatures_entry(&origin, &evidence.digest), &stored);
+                disk.put(Section::Signatures, &signatures_entry(&origin, &evidence.digest), &stored);
                 Ok((evidence, signer))
             }
             (Err(_), Some(failure)) => Err(failure.during(format!("cannot read the signatures of {origin}"))),
@@ -146,17 +141,17 @@ impl Fetcher {
 
     /// Puts on disk what a restart needs. It blocks.
     pub fn store(&self, fetched: &Fetched) {
-        self.disk.put(Shelf::Components, &fetched.component_digest, &fetched.component);
+        self.disk.put(Section::Components, &fetched.component_digest, &fetched.component);
         if fetched.evidence.digest != fetched.component_digest {
-            self.disk.put(Shelf::Manifests, &fetched.evidence.digest, &fetched.evidence.content);
+            self.disk.put(Section::Manifests, &fetched.evidence.digest, &fetched.evidence.content);
         }
     }
 
     /// Marks that as still in use.
     pub fn keep(&self, origin: &Origin, digest: &str, component_digest: &str) {
-        self.disk.touch(Shelf::Components, component_digest);
-        self.disk.touch(Shelf::Manifests, digest);
-        self.disk.touch(Shelf::Signatures, &signatures_entry(origin, digest));
+        self.disk.touch(Section::Components, component_digest);
+        self.disk.touch(Section::Manifests, digest);
+        self.disk.touch(Section::Signatures, &signatures_entry(origin, digest));
     }
 
     async fn verify_stored(
@@ -168,17 +163,17 @@ impl Fetcher {
         let (disk, entry, policies) =
             (self.disk.clone(), signatures_entry(origin, &evidence.digest), policies.clone());
         blocking(move || {
-            let signatures = serde_json::from_slice(&disk.get(Shelf::Signatures, &entry)?).ok()?;
+            let signatures = serde_json::from_slice(&disk.get(Section::Signatures, &entry)?).ok()?;
             let evidence = Evidence { signatures, ..evidence };
             policies.judge(&evidence).ok().map(|signer| (evidence, signer))
         })
         .await
     }
 
-    async fn cached(&self, shelf: Shelf, wanted: &str) -> Result<Option<Bytes>, Failure> {
+    async fn cached(&self, section: Section, wanted: &str) -> Result<Option<Bytes>, Failure> {
         let (disk, wanted) = (self.disk.clone(), wanted.to_owned());
         blocking(move || {
-            disk.get(shelf, &wanted).filter(|content| digest(content) == wanted).map(Bytes::from)
+            disk.get(section, &wanted).filter(|content| digest(content) == wanted).map(Bytes::from)
         })
         .await
     }
@@ -188,7 +183,7 @@ impl Fetcher {
             if !super::is_digest(pinned) {
                 return Err(Failure::Invalid(format!("{pinned:?} is not a SHA-256 digest")));
             }
-            if let Some(manifest) = self.cached(Shelf::Manifests, pinned).await? {
+            if let Some(manifest) = self.cached(Section::Manifests, pinned).await? {
                 return Ok(manifest);
             }
         }
@@ -199,7 +194,7 @@ impl Fetcher {
 
     async fn file(&self, path: PathBuf, pinned: Option<&str>) -> Result<Bytes, Failure> {
         if let Some(pinned) = pinned
-            && let Some(component) = self.cached(Shelf::Components, pinned).await?
+            && let Some(component) = self.cached(Section::Components, pinned).await?
         {
             return Ok(component);
         }
@@ -222,13 +217,9 @@ impl Fetcher {
     }
 }
 
-impl Evidence {
-    pub fn refusal(&self, origin: &Origin, why: &str) -> Failure {
-        let shown = origin.to_string();
-        let digest =
-            if shown.ends_with(&self.digest) { String::new() } else { format!(" ({})", self.digest) };
-        Failure::Untrusted(format!("{shown}{digest} is not trusted: {why}"))
-    }
+/// Where a file's signatures are.
+pub fn signature_path(path: &Path) -> PathBuf {
+    path.with_added_extension("sigstore.json")
 }
 
 async fn beside(path: PathBuf) -> Result<Search, Failure> {

@@ -11,6 +11,16 @@ pub struct Identity {
     pub subject: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum KeylessError {
+    #[error(transparent)]
+    Root(#[from] sigstore_trust_root::Error),
+    #[error(transparent)]
+    Verification(#[from] sigstore_verify::Error),
+    #[error("its certificate lacks an issuer or a subject")]
+    NoIdentity,
+}
+
 /// A Sigstore instance.
 pub struct Authority {
     verifier: Verifier,
@@ -19,26 +29,25 @@ pub struct Authority {
 
 impl Authority {
     /// From a `trusted_root.json`, or else the public instance.
-    pub fn new(json: Option<&str>) -> Result<Self, String> {
+    pub fn new(json: Option<&str>) -> Result<Self, KeylessError> {
         let json = json.unwrap_or(SIGSTORE_PRODUCTION_TRUSTED_ROOT);
-        let root = TrustedRoot::from_json(json).map_err(|error| error.to_string())?;
+        let root = TrustedRoot::from_json(json)?;
         // A private instance may do without either log. The time of signing must be vouched for all the same.
         let checks = VerificationPolicy::any_identity();
         let checks = if root.ctlogs.is_empty() { checks.skip_sct() } else { checks };
         let checks = if root.tlogs.is_empty() { checks.skip_tlog_unsafe() } else { checks };
-        Ok(Self { verifier: Verifier::new(&root).map_err(|error| error.to_string())?, checks })
+        Ok(Self { verifier: Verifier::new(&root)?, checks })
     }
 
     /// Who signed, and with which key.
-    pub fn identify(&self, content: &[u8], bundle: &Bundle) -> Result<(Identity, Vec<u8>), String> {
-        let verified =
-            self.verifier.verify(content, bundle, &self.checks).map_err(|error| error.to_string())?;
+    pub fn identify(&self, content: &[u8], bundle: &Bundle) -> Result<(Identity, Vec<u8>), KeylessError> {
+        let verified = self.verifier.verify(content, bundle, &self.checks)?;
         let identify = || {
             let key = VerificationKey::from_spki(&verified.certificate()?.public_key).ok()?;
             let (issuer, subject) = (verified.issuer()?.into(), verified.identity()?.as_str().into());
             Some((Identity { issuer, subject }, key.as_bytes().to_vec()))
         };
-        identify().ok_or_else(|| "its certificate lacks an issuer or a subject".into())
+        identify().ok_or(KeylessError::NoIdentity)
     }
 }
 

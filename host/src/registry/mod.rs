@@ -3,10 +3,11 @@
 mod artifact;
 mod credentials;
 mod disk;
+mod evidence;
 mod fetcher;
-pub mod file;
 mod keyless;
 mod policy;
+mod publication;
 mod reference;
 mod referrers;
 mod repository;
@@ -14,11 +15,12 @@ mod session;
 mod signature;
 mod transport;
 
-pub use artifact::Publication;
 pub use credentials::{Credentials, DockerConfig, Login};
-pub use disk::{DiskCache, Shelf};
-pub use fetcher::{Evidence, Fetched, Fetcher, Origin};
-pub use policy::{Policies, Policy};
+pub use disk::{DiskCache, Section};
+pub use evidence::Evidence;
+pub use fetcher::{Fetched, Fetcher, Origin, signature_path};
+pub use policy::{Policies, Policy, Refusal};
+pub use publication::Publication;
 pub use reference::{Reference, SCHEME};
 pub use repository::Repository;
 pub use transport::Registries;
@@ -57,7 +59,7 @@ fn is_digest(text: &str) -> bool {
 
 /// Text from a registry or a signature, made fit for a message.
 fn printable(text: &str) -> String {
-    crate::model::shorten(text, 300).replace(char::is_control, "?")
+    crate::util::text::shorten(text, 300).replace(char::is_control, "?")
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {

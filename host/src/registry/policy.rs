@@ -17,6 +17,23 @@ use crate::model::trust::{TrustPolicy, TrustPolicySpec};
 /// Only `*` is special, since a `?` is at home in a URI.
 type Pattern = WildMatchPattern<'*', '\0'>;
 
+/// The reasons why some signatures do not suffice.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join("; "))]
+pub struct Refusal(Vec<String>);
+
+#[derive(Debug, thiserror::Error)]
+enum KeyError {
+    #[error("it is a private key. Give the public one, such as cosign.pub")]
+    Private,
+    #[error("it is not a PUBLIC KEY in PEM")]
+    NotPem,
+    #[error("it is not an ECDSA, RSA or Ed25519 key")]
+    Algorithm,
+    #[error(transparent)]
+    Malformed(#[from] sigstore_crypto::Error),
+}
+
 /// A TrustPolicy, ready for use.
 pub struct Policy {
     /// What messages call it.
@@ -47,7 +64,9 @@ impl Policy {
         let root = spec.trusted_root.as_deref();
         let authority = (!spec.keyless.is_empty()).then(|| Authority::new(root)).and_then(|authority| {
             authority
-                .map_err(|why| flaws.push(format!("spec.trustedRoot is unusable: {}", printable(&why))))
+                .map_err(|why| {
+                    flaws.push(format!("spec.trustedRoot is unusable: {}", printable(&why.to_string())))
+                })
                 .ok()
         });
         let patterns = spec.patterns.iter().map(|pattern| Pattern::new(pattern)).collect();
@@ -59,7 +78,7 @@ impl Policy {
     }
 
     /// The signers' names, or else why they do not suffice.
-    fn judge(&self, content: &[u8], claims: &[Claim]) -> Result<String, String> {
+    fn judge(&self, content: &[u8], claims: &[Claim]) -> Result<String, Refusal> {
         let (mut keys, mut notes) = (Vec::<(&str, &[u8])>::new(), BTreeSet::new());
         for (name, schemes) in &self.keys {
             let made = |claim: &Claim| {
@@ -79,7 +98,10 @@ impl Policy {
                     identities.insert(identity);
                 }
                 Some(Err(why)) => {
-                    notes.insert(format!("a keyless signature does not verify: {}", printable(&why)));
+                    notes.insert(format!(
+                        "a keyless signature does not verify: {}",
+                        printable(&why.to_string())
+                    ));
                 }
                 _ => {}
             }
@@ -110,7 +132,7 @@ impl Policy {
                 signers.join(", ")
             ),
         };
-        Err([shortfall].into_iter().chain(notes).chain(self.flaws.clone()).collect::<Vec<_>>().join("; "))
+        Err(Refusal([shortfall].into_iter().chain(notes).chain(self.flaws.clone()).collect()))
     }
 }
 
@@ -139,7 +161,7 @@ impl Policies {
     }
 
     /// The signers that satisfy a policy, or else why none is satisfied.
-    pub fn judge(&self, evidence: &Evidence) -> Result<String, String> {
+    pub fn judge(&self, evidence: &Evidence) -> Result<String, Refusal> {
         let (mut claims, mut strays, mut reasons) = (Vec::new(), BTreeSet::new(), Vec::new());
         for signature in &evidence.signatures {
             match signature.claim(&evidence.content, &evidence.digest) {
@@ -155,37 +177,37 @@ impl Policies {
         for policy in self.matching.iter().filter(|_| !claims.is_empty()) {
             match policy.judge(&evidence.content, &claims) {
                 Ok(signers) => return Ok(signers),
-                Err(why) => reasons.push(why),
+                Err(refusal) => reasons.extend(refusal.0),
             }
         }
-        reasons.extend(strays.into_iter().take(3));
+        reasons.extend(strays.iter().take(3).map(ToString::to_string));
         if self.matching.is_empty() {
             let name = &self.name;
             reasons.push(format!(
                 "no TrustPolicy matches {name:?}. Add one, or run the host with --allow-unsigned"
             ));
         }
-        Err(reasons.join("; "))
+        Err(Refusal(reasons))
     }
 }
 
-fn read_key(pem: &str) -> Result<Vec<VerificationKey>, String> {
+fn read_key(pem: &str) -> Result<Vec<VerificationKey>, KeyError> {
     use SigningScheme::*;
     if pem.contains("PRIVATE KEY") {
-        return Err("it is a private key. Give the public one, such as cosign.pub".into());
+        return Err(KeyError::Private);
     }
-    let der = DerPublicKey::from_pem(pem).map_err(|_| "it is not a PUBLIC KEY in PEM")?;
-    let schemes: &[_] = match KeyAlgorithm::from_spki(&der).map_err(|error| error.to_string())? {
+    let der = DerPublicKey::from_pem(pem).map_err(|_| KeyError::NotPem)?;
+    let schemes: &[_] = match KeyAlgorithm::from_spki(&der)? {
         KeyAlgorithm::EcdsaP256 => &[EcdsaP256Sha256],
         KeyAlgorithm::EcdsaP384 => &[EcdsaP384Sha384, EcdsaP384Sha256],
         KeyAlgorithm::EcdsaP521 => &[EcdsaP521Sha512],
         KeyAlgorithm::Rsa => &[RsaPkcs1Sha256, RsaPssSha256],
         KeyAlgorithm::Ed25519 => &[Ed25519, Ed25519Ph],
-        _ => return Err("it is not an ECDSA, RSA or Ed25519 key".into()),
+        _ => return Err(KeyError::Algorithm),
     };
     let key = |scheme: &SigningScheme| {
         let key = VerificationKey::from_spki_with_scheme(&der, *scheme)?;
         validate_raw_public_key(*scheme, key.as_bytes()).map(|()| key)
     };
-    schemes.iter().map(key).collect::<Result<_, _>>().map_err(|error| error.to_string())
+    Ok(schemes.iter().map(key).collect::<Result<_, _>>()?)
 }

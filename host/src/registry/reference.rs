@@ -7,7 +7,7 @@ pub const SCHEME: &str = "oci://";
 
 /// `REGISTRY/REPOSITORY` with a tag, a digest or both. With neither, the tag is `latest`.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reference(oci_client::Reference);
+pub struct Reference(oci_spec::distribution::Reference);
 
 impl Reference {
     /// As users write it, which for Docker Hub is not where requests go.
@@ -46,7 +46,8 @@ impl FromStr for Reference {
             Failure::Invalid(format!("{:?} is not an OCI reference: {why}. Write {form}", printable(text)))
         };
         let bare = text.strip_prefix(SCHEME).unwrap_or(text);
-        let parsed = bare.parse::<oci_client::Reference>().map_err(|error| invalid(&error.to_string()))?;
+        let parsed =
+            bare.parse::<oci_spec::distribution::Reference>().map_err(|error| invalid(&error.to_string()))?;
         // Code is never fetched from a registry that was only implied.
         if !bare.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']) || first == "localhost")
         {

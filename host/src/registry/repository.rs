@@ -16,7 +16,7 @@ use super::{
     session::Session,
     transport::{Reply, Request},
 };
-use crate::model::units::Size;
+use crate::util::units::Size;
 
 const LARGEST_MANIFEST: Size = Size::mebibytes(4);
 const MOST_PAGES: usize = 20;

@@ -53,7 +53,7 @@ impl Session {
         if reply.status != StatusCode::UNAUTHORIZED {
             return Ok(reply);
         }
-        let login = self.credentials.login(self.reference.registry()).await.map_err(Failure::Unavailable)?;
+        let login = self.credentials.login(self.reference.registry()).await?;
         let refused = |reply: &Reply| {
             Failure::Unavailable(match &login {
                 Login::Anonymous(remedy) => {

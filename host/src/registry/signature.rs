@@ -29,6 +29,17 @@ pub struct Claim {
     pub keyless: Option<Bundle>,
 }
 
+/// Why a signature is none of the content in question, whoever made it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum ClaimError {
+    #[error("a signature is for another digest, {0}")]
+    OtherDigest(String),
+    #[error("a signature is unreadable: {0}")]
+    Unreadable(String),
+    #[error("an attestation of type {0} does not count as a signature")]
+    Attestation(String),
+}
+
 impl Signature {
     /// A file may hold several bundles, one after the other.
     pub fn bundles(text: &[u8]) -> Result<Vec<Self>, serde_json::Error> {
@@ -36,12 +47,10 @@ impl Signature {
         bundles.map(|bundle| Ok(Self::Bundle(bundle?.get().into()))).collect()
     }
 
-    /// An error says why this is no signature of `content`, whoever made it.
-    pub fn claim(&self, content: &[u8], digest: &str) -> Result<Claim, String> {
-        let unreadable = |error: &dyn std::fmt::Display| {
-            format!("a signature is unreadable: {}", printable(&error.to_string()))
-        };
-        let for_another = |other: &str| format!("a signature is for another digest, {}", printable(other));
+    pub fn claim(&self, content: &[u8], digest: &str) -> Result<Claim, ClaimError> {
+        let unreadable =
+            |error: &dyn std::fmt::Display| ClaimError::Unreadable(printable(&error.to_string()));
+        let for_another = |other: &str| ClaimError::OtherDigest(printable(other));
         match self {
             Self::SimpleSigning { payload, signature } => {
                 let parsed: Value = serde_json::from_str(payload).map_err(|error| unreadable(&error))?;
@@ -90,11 +99,11 @@ impl Signature {
     }
 }
 
-fn signed_digests(payload_type: &str, payload: &[u8]) -> Result<Vec<String>, String> {
+fn signed_digests(payload_type: &str, payload: &[u8]) -> Result<Vec<String>, ClaimError> {
     let statement: Value = serde_json::from_slice(payload).unwrap_or_default();
     let predicate = statement["predicateType"].as_str().unwrap_or(payload_type);
     if payload_type != "application/vnd.in-toto+json" || predicate != SIGNATURE_PREDICATE {
-        return Err(format!("an attestation of type {} does not count as a signature", printable(predicate)));
+        return Err(ClaimError::Attestation(printable(predicate)));
     }
     let subjects = statement["subject"].as_array().into_iter().flatten();
     Ok(subjects

@@ -1,6 +1,6 @@
 //! HTTP to a registry: TLS, time-outs, retries and bounded replies.
 //!
-//! oci-client's own client is not used, because it reads manifests of any size and reports a refused or
+//! The oci-client crate is not used, because it reads manifests of any size and reports a refused or
 //! throttled search for signatures as an empty one.
 
 use std::{sync::OnceLock, time::Duration};
@@ -11,13 +11,13 @@ use http::{
     header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER},
 };
 use indicatif::ProgressBar;
-use reqwest::{Body, Certificate, Client, RequestBuilder};
+use reqwest::{Body, Client, RequestBuilder};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
 use super::{Failure, printable};
-use crate::model::{backoff::Backoff, units::Size};
+use crate::util::{backoff::Backoff, text::describe, tls::Roots, units::Size};
 
 const CONNECT: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(30);
@@ -31,16 +31,15 @@ const UPLOAD_CHUNK: usize = 64 << 10;
 /// How registries are reached.
 #[derive(Default)]
 pub struct Registries {
-    /// Instead of the system's.
-    roots: Option<Vec<Certificate>>,
+    roots: Roots,
     /// Those that speak plain HTTP, as `HOST:PORT`.
     insecure: Vec<String>,
-    secure_client: OnceLock<Result<Client, String>>,
-    insecure_client: OnceLock<Result<Client, String>>,
+    secure_client: OnceLock<Result<Client, Failure>>,
+    insecure_client: OnceLock<Result<Client, Failure>>,
 }
 
 impl Registries {
-    pub fn new(roots: Option<Vec<Certificate>>, insecure: Vec<String>) -> Self {
+    pub fn new(roots: Roots, insecure: Vec<String>) -> Self {
         Self { roots, insecure, ..Self::default() }
     }
 
@@ -55,21 +54,23 @@ impl Registries {
         request: &Request,
         authorization: &Authorization,
     ) -> Result<Reply, Failure> {
-        let client = self.client(self.is_secure(registry)).map_err(Failure::Unavailable)?;
+        let client = self.client(self.is_secure(registry))?;
         let mut failures = 0;
         loop {
-            let result = exchange(&client, request, authorization).await;
+            let result = exchange(&client, request, authorization)
+                .await
+                .map_err(|why| Self::unreachable(registry, &request.url, &why.to_string()));
             failures += 1;
             let asked_to_wait = match &result {
                 Ok(reply) if matches!(reply.status.as_u16(), 408 | 429 | 500 | 502..=504) => {
                     reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok())
                 }
-                Ok(_) => return result.map_err(Failure::Unavailable),
+                Ok(_) => return result,
                 Err(_) => None,
             };
             let wait = RETRY.after(failures).max(Duration::from_secs(asked_to_wait.unwrap_or_default()));
             if failures == ATTEMPTS || wait > LONGEST_RETRY_AFTER {
-                return result.map_err(|why| Self::unreachable(registry, &request.url, &why));
+                return result;
             }
             tokio::time::sleep(wait).await;
         }
@@ -86,22 +87,18 @@ impl Registries {
         Failure::Unavailable(format!("cannot reach {}: {why}{remedy}", url.origin().ascii_serialization()))
     }
 
-    fn client(&self, secure: bool) -> Result<Client, String> {
-        let build = |roots: Option<Vec<Certificate>>| {
-            let builder = Client::builder().user_agent(concat!("pintle/", env!("CARGO_PKG_VERSION")));
-            let builder = builder.https_only(secure).connect_timeout(CONNECT).timeout(WHOLE_REQUEST);
-            match roots {
-                Some(roots) => builder.tls_certs_only(roots).build(),
-                None => builder.build(),
-            }
+    fn client(&self, secure: bool) -> Result<Client, Failure> {
+        let build = |roots: &Roots| {
+            roots.client().https_only(secure).connect_timeout(CONNECT).timeout(WHOLE_REQUEST).build()
         };
-        let client = || match build(self.roots.clone()) {
-            // Plain HTTP must work on a machine that has no roots.
-            Err(_) if !secure => build(Some(Vec::new())),
+        let client = || match build(&self.roots) {
+            Err(_) if !secure => build(&Roots::none()),
             built => built,
         };
         let once = if secure { &self.secure_client } else { &self.insecure_client };
-        once.get_or_init(|| client().map_err(|error| format!("{}. Pass --ca-bundle", explain(error)))).clone()
+        let unusable =
+            |error| Failure::Unavailable(format!("{}. Pass --ca-bundle", ExchangeError::from(error)));
+        once.get_or_init(|| client().map_err(unusable)).clone()
     }
 }
 
@@ -162,8 +159,8 @@ async fn exchange(
     client: &Client,
     request: &Request,
     authorization: &Authorization,
-) -> Result<Reply, String> {
-    let silent = |_| format!("it was silent for {SILENCE:?}");
+) -> Result<Reply, ExchangeError> {
+    let silent = |_| ExchangeError::Silent;
     let (method, progress) = (request.method.clone(), request.progress.clone());
     progress.set_position(0);
     let builder =
@@ -175,11 +172,11 @@ async fn exchange(
         }
         None => timeout(SILENCE, builder.send()).await.map_err(silent)?,
     };
-    let mut response = sent.map_err(explain)?;
+    let mut response = sent?;
     let limit = if response.status().is_success() { request.limit } else { LARGEST_ASIDE };
     let mut body = Vec::new();
     while body.len() as u64 <= limit.0
-        && let Some(chunk) = timeout(SILENCE, response.chunk()).await.map_err(silent)?.map_err(explain)?
+        && let Some(chunk) = timeout(SILENCE, response.chunk()).await.map_err(silent)??
     {
         body.extend_from_slice(&chunk);
         progress.inc(chunk.len() as u64);
@@ -200,7 +197,17 @@ fn upload(content: Bytes, progress: ProgressBar) -> Body {
     Body::wrap_stream(futures::stream::iter(chunks))
 }
 
-/// Without the URL, which after a redirect may hold a signature that grants access.
-fn explain(error: reqwest::Error) -> String {
-    printable(&crate::cluster::describe(&error.without_url()))
+#[derive(Debug, thiserror::Error)]
+enum ExchangeError {
+    #[error("it was silent for {SILENCE:?}")]
+    Silent,
+    #[error("{}", printable(&describe(.0)))]
+    Http(reqwest::Error),
+}
+
+impl From<reqwest::Error> for ExchangeError {
+    /// Without the URL, which after a redirect may hold a signature that grants access.
+    fn from(error: reqwest::Error) -> Self {
+        Self::Http(error.without_url())
+    }
 }

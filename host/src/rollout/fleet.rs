@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Desired, Home, Host, claims::Claims, slot::Bench, supervisor::Supervisor};
+use super::{Desired, Host, binding::claims::Claims, supervisor::Supervisor};
 use crate::{
-    capability::Surroundings,
-    controller::{Handle, Onlookers},
+    controller::{Handle, PassHooks},
+    loader::Home,
     model::{manifest::Role, status::Reason},
 };
 
@@ -22,7 +22,7 @@ const LONGEST_WARM_UP: Duration = Duration::from_secs(30);
 pub struct Fleet {
     pub host: Arc<Host>,
     claims: Arc<Claims>,
-    onlookers: Arc<Onlookers>,
+    hooks: Arc<PassHooks>,
     /// `None` until the host knows which plugins are wanted.
     members: Mutex<Option<BTreeMap<String, Member>>>,
     /// By name, the supervisor that a new one has to wait for.
@@ -34,16 +34,16 @@ pub struct Fleet {
 }
 
 struct Member {
-    wishes: watch::Sender<Desired>,
+    updates: watch::Sender<Desired>,
     handle: Arc<Handle>,
 }
 
 impl Fleet {
-    pub fn new(host: Host, onlookers: Onlookers) -> Arc<Self> {
+    pub fn new(host: Host, hooks: PassHooks) -> Arc<Self> {
         Arc::new(Self {
             host: Arc::new(host),
             claims: Arc::default(),
-            onlookers: Arc::new(onlookers),
+            hooks: Arc::new(hooks),
             members: Mutex::default(),
             last_to_end: Mutex::default(),
             supervisors: TaskTracker::new(),
@@ -60,24 +60,24 @@ impl Fleet {
         for mut desired in wanted {
             let name = desired.plugin.name().to_owned();
             let same_plugin =
-                |member: &Member| member.wishes.borrow().plugin.metadata.uid == desired.plugin.metadata.uid;
+                |member: &Member| member.updates.borrow().plugin.metadata.uid == desired.plugin.metadata.uid;
             let member = match old.remove(&name).filter(same_plugin) {
                 Some(member) => {
                     if !matches!(desired.home, Home::Cluster(_)) {
-                        let old = member.wishes.borrow();
+                        let old = member.updates.borrow();
                         desired.plugin.metadata.generation =
                             Some(old.generation() + i64::from(old.plugin.spec != desired.plugin.spec));
                     }
-                    member.wishes.send_replace(desired);
+                    member.updates.send_replace(desired);
                     member
                 }
                 None => {
-                    let supervisor = Supervisor::new(self.bench(), &desired);
+                    let supervisor = Supervisor::new(&self.host, &self.claims, &self.hooks, &desired);
                     let member = Member {
                         handle: supervisor.controller.handle.clone(),
-                        wishes: watch::Sender::new(desired),
+                        updates: watch::Sender::new(desired),
                     };
-                    starting.push((name.clone(), supervisor, member.wishes.subscribe()));
+                    starting.push((name.clone(), supervisor, member.updates.subscribe()));
                     member
                 }
             };
@@ -88,7 +88,7 @@ impl Fleet {
         // Only now, so that every plugin that ran before has reserved its kind.
         let mut last_to_end = self.last_to_end.lock();
         last_to_end.retain(|_, ended| !ended.is_cancelled());
-        for (name, supervisor, wishes) in starting {
+        for (name, supervisor, updates) in starting {
             let (ended, shutdown) = (CancellationToken::new(), self.shutdown.clone());
             let namesake = last_to_end.insert(name, ended.clone());
             self.supervisors.spawn(async move {
@@ -96,19 +96,8 @@ impl Fleet {
                 if let Some(namesake) = namesake {
                     namesake.cancelled().await;
                 }
-                supervisor.run(wishes, shutdown).await;
+                supervisor.run(updates, shutdown).await;
             });
-        }
-    }
-
-    fn bench(&self) -> Bench {
-        let around = Surroundings::new(self.host.roots.clone());
-        Bench {
-            host: self.host.clone(),
-            claims: self.claims.clone(),
-            around,
-            onlookers: self.onlookers.clone(),
-            bell: Arc::default(),
         }
     }
 
@@ -147,10 +136,10 @@ impl Fleet {
 
 /// An observer also has to be able to answer lookups.
 fn has_settled(plugin: &Handle) -> bool {
-    let observes = plugin.active().is_some_and(|active| active.powers.manifest.role == Role::Observer);
+    let observes = plugin.active().is_some_and(|active| active.terms.manifest.role == Role::Observer);
     match *plugin.reason.read() {
         Reason::Loading => false,
-        Reason::Running if observes => plugin.around.lookup.is_ready(),
+        Reason::Running if observes => plugin.shared.lookup.is_ready(),
         _ => true,
     }
 }

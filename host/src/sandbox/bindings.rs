@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use wasmtime::{Result, bail, format_err};
+use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use self::pintle::controller::{
     clock, cluster, events, http, log, lookup, random, remote_cluster, settings, state, types,
@@ -11,7 +12,10 @@ use self::pintle::controller::{
 use super::{
     Call, ClusterCall, HttpRequest, Kubeconfig, Level, Operation, Reply, Seam, limits::Budget, wasi::Wasi,
 };
-use crate::model::{CallError, Code, Kind, PatchType, shorten};
+use crate::{
+    model::{CallError, Code, Kind, PatchType},
+    util::text::shorten,
+};
 
 wasmtime::component::bindgen!({
     world: "full-plugin",
@@ -238,5 +242,12 @@ impl http::Host for Instance {
         };
         self.ask(Call::Http(HttpRequest { method, url, headers, body, options: text(options)? }), unpack)
             .await
+    }
+}
+
+impl WasiView for Instance {
+    /// Made on first use, so plugins without WASI do not pay for it.
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.get_or_insert_with(|| Box::new(Wasi::new(&self.seam))).view()
     }
 }

@@ -5,7 +5,10 @@
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CallError, Kind, PatchType};
+use crate::{
+    model::{CallError, Kind, PatchType},
+    util::text::shorten,
+};
 
 #[async_trait]
 pub trait Seam: Send + Sync {
@@ -134,7 +137,7 @@ impl Call {
                     Operation::Save { .. } => "save",
                 };
                 let interface = if remote.is_some() { "remote-cluster" } else { "cluster" };
-                return format!("{interface}.{function} {}", crate::model::shorten(&kind.kind, 63));
+                return format!("{interface}.{function} {}", shorten(&kind.kind, 63));
             }
             Self::Event { .. } => "events.emit",
             Self::Log { .. } => "log.write",

@@ -13,7 +13,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::{io::AsyncWriteExt, process::Command, sync::Semaphore};
 
 pub use super::engine::Layout;
-use crate::model::{shorten, units::Size};
+use crate::util::{text::shorten, units::Size};
 
 pub const LARGEST_COMPONENT: Size = Size::mebibytes(64);
 const MEMORY: Size = Size::mebibytes(2048);

@@ -27,13 +27,13 @@ const REST: Duration = TICK.saturating_mul(3);
 const BUSY_FOR: Duration = Duration::from_secs(1);
 
 /// One plugin's part of the threads.
-pub struct Share {
+pub struct CpuShare {
     permits: Arc<Semaphore>,
     own_calls: AtomicU64,
     all_calls: Arc<AtomicU64>,
 }
 
-impl Share {
+impl CpuShare {
     /// `all_calls` counts the calls into every plugin.
     pub fn new(threads: usize, all_calls: Arc<AtomicU64>) -> Arc<Self> {
         Arc::new(Self { permits: Arc::new(Semaphore::new(threads)), own_calls: AtomicU64::new(0), all_calls })
@@ -46,8 +46,8 @@ impl Share {
 
 /// One call. An instance that computes for long goes on only while it holds one of the plugin's permits, so the
 /// plugin stays off most threads however many of its passes spin.
-pub struct Turn {
-    share: Arc<Share>,
+pub struct CpuSlice {
+    share: Arc<CpuShare>,
     held: Mutex<Option<OwnedSemaphorePermit>>,
     /// The instance has paused only to let others run, and wants to go on computing.
     is_yielding: AtomicBool,
@@ -57,8 +57,8 @@ pub struct Turn {
     neighbours: Mutex<(u64, Option<Instant>)>,
 }
 
-impl Turn {
-    pub fn new(share: &Arc<Share>) -> Self {
+impl CpuSlice {
+    pub fn new(share: &Arc<CpuShare>) -> Self {
         share.own_calls.fetch_add(1, Relaxed);
         share.all_calls.fetch_add(1, Relaxed);
         Self {
@@ -96,18 +96,18 @@ impl Turn {
         if computed < SPRINT {
             return UpdateDeadline::Continue(1);
         }
-        let (turn, must_rest) =
+        let (slice, must_rest) =
             (self.clone(), self.has_busy_neighbours(Instant::now()) && computed >= MARATHON);
         self.is_yielding.store(true, Relaxed);
         let take_turns = async move {
             if must_rest {
                 tokio::time::sleep(REST).await;
             }
-            turn.give_way();
-            let permit = turn.share.permits.clone().acquire_owned().await.ok();
-            *turn.held.lock() = permit;
+            slice.give_way();
+            let permit = slice.share.permits.clone().acquire_owned().await.ok();
+            *slice.held.lock() = permit;
             tokio::task::yield_now().await;
-            turn.is_yielding.store(false, Relaxed);
+            slice.is_yielding.store(false, Relaxed);
         };
         UpdateDeadline::YieldCustom(1, Box::pin(take_turns))
     }
@@ -128,13 +128,13 @@ mod tests {
     #[test]
     fn only_a_recent_call_into_another_plugin_makes_a_busy_neighbour() {
         let (all_calls, now) = (Arc::default(), Instant::now());
-        let [own, other] = [(); 2].map(|()| Share::new(1, Arc::clone(&all_calls)));
-        Turn::new(&other);
-        let turn = Turn::new(&own);
-        Turn::new(&own);
-        assert!(!turn.has_busy_neighbours(now));
-        Turn::new(&other);
-        assert!(turn.has_busy_neighbours(now) && turn.has_busy_neighbours(now + BUSY_FOR / 2));
-        assert!(!turn.has_busy_neighbours(now + BUSY_FOR));
+        let [own, other] = [(); 2].map(|()| CpuShare::new(1, Arc::clone(&all_calls)));
+        CpuSlice::new(&other);
+        let slice = CpuSlice::new(&own);
+        CpuSlice::new(&own);
+        assert!(!slice.has_busy_neighbours(now));
+        CpuSlice::new(&other);
+        assert!(slice.has_busy_neighbours(now) && slice.has_busy_neighbours(now + BUSY_FOR / 2));
+        assert!(!slice.has_busy_neighbours(now + BUSY_FOR));
     }
 }

@@ -17,17 +17,18 @@ use wasmtime::{
     component::{Component, HasSelf, InstancePre, Linker},
 };
 
-use super::bindings::{
-    FullPlugin, Instance,
-    exports::pintle::controller::{mapper, normalizer, reconciler},
+use super::{
+    bindings::{
+        FullPlugin, Instance,
+        exports::pintle::controller::{mapper, normalizer, reconciler},
+    },
+    limits::{MEMORIES_PER_INSTANCE, MODULES_PER_INSTANCE, TABLES_PER_INSTANCE},
 };
 use crate::model::CONTRACT;
 
 /// Instances at once, over all plugins. Each revision reserves its share, so none can take another's.
 pub const SLOTS: u32 = 2048;
-pub(super) const MEMORIES_PER_INSTANCE: u32 = 2;
-pub(super) const TABLES_PER_INSTANCE: u32 = 4;
-pub(super) const MODULES_PER_INSTANCE: u32 = 64;
+
 pub(super) const TICK: Duration = Duration::from_millis(4);
 
 /// How linear memory is laid out, which compiled code depends on.

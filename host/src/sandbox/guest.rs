@@ -16,15 +16,16 @@ use wasmtime::{Store, Trap};
 use super::{
     Compiled, Sandbox, Seam,
     bindings::{Aborted, Instance, pintle::controller::types},
+    cpu::{CpuShare, CpuSlice},
     engine::SLOTS,
     limits::{BYTES_PER_CALL, Budget, Exceeded},
-    turn::{Share, Turn},
 };
-use crate::model::{
-    Key, Kind,
-    plugin::Limits,
-    shorten,
-    units::{Size, Span},
+use crate::{
+    model::{Key, Kind, plugin::Limits},
+    util::{
+        text::shorten,
+        units::{Size, Span},
+    },
 };
 
 /// How a pass ended.
@@ -83,6 +84,15 @@ impl std::fmt::Display for Outcome {
 #[error("{0}")]
 pub struct Fault(String);
 
+#[derive(Debug, thiserror::Error)]
+pub enum DescribeError {
+    #[error("describing itself, {0}")]
+    Fault(Fault),
+    /// In the plugin's own words, usually about its settings.
+    #[error("{0}")]
+    Refused(String),
+}
+
 /// A compiled plugin with its limits and its share of the pool.
 pub struct Guest {
     sandbox: Arc<Sandbox>,
@@ -90,7 +100,7 @@ pub struct Guest {
     memory: Size,
     timeout: Span,
     instances: Semaphore,
-    share: Arc<Share>,
+    share: Arc<CpuShare>,
     largest_memory: AtomicUsize,
     _slots: OwnedSemaphorePermit,
 }
@@ -112,7 +122,7 @@ impl Guest {
             memory: limits.memory(),
             timeout: limits.timeout(),
             instances: Semaphore::new(instances as usize),
-            share: Share::new(sandbox.threads / 2, sandbox.calls.clone()),
+            share: CpuShare::new(sandbox.threads / 2, sandbox.calls.clone()),
             largest_memory: AtomicUsize::new(0),
             _slots: slots,
         })
@@ -123,12 +133,9 @@ impl Guest {
         self.largest_memory.load(Ordering::Relaxed)
     }
 
-    pub async fn describe(
-        &self,
-        seam: Arc<dyn Seam>,
-        settings: &str,
-    ) -> Result<Result<Vec<u8>, String>, Fault> {
-        let (_slot, turn, mut store) = self.store(seam).await;
+    /// The manifest's JSON.
+    pub async fn describe(&self, seam: Arc<dyn Seam>, settings: &str) -> Result<Vec<u8>, DescribeError> {
+        let (_slot, slice, mut store) = self.store(seam).await;
         let call = async {
             let instance = self.compiled.pre.instantiate_async(&mut store).await?;
             self.compiled
@@ -137,12 +144,13 @@ impl Guest {
                 .call_describe(&mut store, &settings.into())
                 .await
         };
-        let result = self.timed(&turn, pin!(call)).await;
-        self.finish(store, result).await
+        let result = self.timed(&slice, pin!(call)).await;
+        let described = self.finish(store, result).await.map_err(DescribeError::Fault)?;
+        described.map_err(|why| DescribeError::Refused(shorten(&why, 1000)))
     }
 
     pub async fn reconcile(&self, seam: Arc<dyn Seam>, kind: &Kind, key: &Key) -> Outcome {
-        let (_slot, turn, mut store) = self.store(seam).await;
+        let (_slot, slice, mut store) = self.store(seam).await;
         let key = types::Key { namespace: key.namespace().into(), name: key.name().into() };
         let call = async {
             let instance = self.compiled.pre.instantiate_async(&mut store).await?;
@@ -152,7 +160,7 @@ impl Guest {
                 .call_reconcile(&mut store, &to_guest(kind), &key)
                 .await
         };
-        let result = self.timed(&turn, pin!(call)).await;
+        let result = self.timed(&slice, pin!(call)).await;
         self.finish(store, result)
             .await
             .map_or_else(|fault| Outcome::Crashed(fault.0), |json| Outcome::parse(&json))
@@ -167,7 +175,7 @@ impl Guest {
         new: Option<&str>,
     ) -> Result<Vec<(String, String)>, Fault> {
         let Some(mapper) = &self.compiled.mapper else { return Ok(Vec::new()) };
-        let (_slot, turn, mut store) = self.store(seam).await;
+        let (_slot, slice, mut store) = self.store(seam).await;
         let (old, new): (Option<Vec<u8>>, Option<Vec<u8>>) = (old.map(Into::into), new.map(Into::into));
         let call = async {
             let instance = self.compiled.pre.instantiate_async(&mut store).await?;
@@ -176,39 +184,39 @@ impl Guest {
                 .call_map(&mut store, &to_guest(kind), old.as_ref(), new.as_ref())
                 .await
         };
-        let result = self.timed(&turn, pin!(call)).await;
+        let result = self.timed(&slice, pin!(call)).await;
         let keys = self.finish(store, result).await?.map_err(|error| Fault(shorten(&error, 2000)))?;
         Ok(keys.into_iter().map(|key| (key.namespace, key.name)).collect())
     }
 
     pub async fn normalize(&self, seam: Arc<dyn Seam>, key: &str) -> Result<Option<String>, Fault> {
         let Some(normalizer) = &self.compiled.normalizer else { return Ok(Some(key.into())) };
-        let (_slot, turn, mut store) = self.store(seam).await;
+        let (_slot, slice, mut store) = self.store(seam).await;
         let call = async {
             let instance = self.compiled.pre.instantiate_async(&mut store).await?;
             normalizer.load(&mut store, &instance)?.call_normalize(&mut store, key).await
         };
-        let result = self.timed(&turn, pin!(call)).await;
+        let result = self.timed(&slice, pin!(call)).await;
         self.finish(store, result).await
     }
 
-    async fn store(&self, seam: Arc<dyn Seam>) -> (impl Sized, Arc<Turn>, Store<Instance>) {
+    async fn store(&self, seam: Arc<dyn Seam>) -> (impl Sized, Arc<CpuSlice>, Store<Instance>) {
         let slot = self.instances.acquire().await;
-        let turn = Arc::new(Turn::new(&self.share));
+        let slice = Arc::new(CpuSlice::new(&self.share));
         let mut store =
             Store::new(&self.sandbox.engine, Instance { seam, budget: Budget::new(self.memory), wasi: None });
         store.limiter(|instance| &mut instance.budget);
         store.set_hostcall_fuel(BYTES_PER_CALL);
         store.set_epoch_deadline(1);
-        let ticked = turn.clone();
+        let ticked = slice.clone();
         store.epoch_deadline_callback(move |_| Ok(ticked.tick()));
-        (slot, turn, store)
+        (slot, slice, store)
     }
 
     /// Takes the call by reference, since it is large and each wrapper would hold a copy.
     async fn timed<T>(
         &self,
-        turn: &Turn,
+        slice: &CpuSlice,
         call: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
     ) -> Result<T, Fault> {
         let _ticking = self.sandbox.ticker.keep_ticking();
@@ -218,7 +226,7 @@ impl Guest {
                 self.timeout
             ))
         };
-        tokio::time::timeout(self.timeout.0, turn.during(call)).await.map_err(late)?.map_err(explain)
+        tokio::time::timeout(self.timeout.0, slice.during(call)).await.map_err(late)?.map_err(explain)
     }
 
     async fn finish<T>(&self, store: Store<Instance>, result: T) -> T {

@@ -2,12 +2,14 @@
 
 use wasmtime::{ResourceLimiter, Result, bail};
 
-use super::engine::{MEMORIES_PER_INSTANCE, MODULES_PER_INSTANCE, TABLES_PER_INSTANCE};
-use crate::model::units::Size;
+use crate::util::units::Size;
 
 /// The most that one call or result may carry out of a plugin. A save carries an object twice.
 pub const BYTES_PER_CALL: usize = 8 << 20;
 const BYTES_PER_PASS: usize = 256 << 20;
+pub const MEMORIES_PER_INSTANCE: u32 = 2;
+pub const TABLES_PER_INSTANCE: u32 = 4;
+pub const MODULES_PER_INSTANCE: u32 = 64;
 
 /// A limit that a plugin ran into.
 #[derive(Debug, thiserror::Error)]

@@ -12,12 +12,12 @@ use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{
-    WasiCtx, WasiCtxView, WasiView,
+    WasiCtx, WasiCtxView,
     cli::{IsTerminal, StdoutStream},
     p2::{OutputStream, Pollable, StreamResult},
 };
 
-use super::{Call, Level, Seam, bindings::Instance, readings::Readings};
+use super::{Call, Level, Seam, readings::Readings};
 
 const MOST_HANDLES: usize = 1024;
 const MOST_OUTPUT: usize = 64 << 10;
@@ -30,7 +30,7 @@ pub struct Wasi {
 }
 
 impl Wasi {
-    fn new(seam: &Arc<dyn Seam>) -> Self {
+    pub fn new(seam: &Arc<dyn Seam>) -> Self {
         let (stdout, stderr) = (Output::default(), Output::default());
         let mut builder = WasiCtx::builder();
         builder.stdout(stdout.clone()).stderr(stderr.clone()).max_random_size(1 << 20);
@@ -43,6 +43,10 @@ impl Wasi {
         Self { context: builder.build(), table, stdout, stderr }
     }
 
+    pub fn view(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.context, table: &mut self.table }
+    }
+
     /// What the instance printed, as log calls.
     pub fn output(&self) -> Vec<Call> {
         let lines = |output: &Output, level| {
@@ -52,14 +56,6 @@ impl Wasi {
                 .collect::<Vec<_>>()
         };
         [lines(&self.stdout, Level::Info), lines(&self.stderr, Level::Warn)].concat()
-    }
-}
-
-impl WasiView for Instance {
-    /// Made on first use, so plugins without WASI do not pay for it.
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        let wasi = self.wasi.get_or_insert_with(|| Box::new(Wasi::new(&self.seam)));
-        WasiCtxView { ctx: &mut wasi.context, table: &mut wasi.table }
     }
 }
 

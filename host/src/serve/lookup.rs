@@ -56,10 +56,10 @@ async fn find(fleet: &Fleet, plugin: &str, key: String) -> Result<Arc<str>, Refu
     let no_entry = || (StatusCode::NOT_FOUND, "not found".to_owned());
     let handle = fleet.plugins().ok_or_else(not_ready)?.remove(plugin).ok_or_else(no_observer)?;
     let revision = handle.active().ok_or_else(not_ready)?;
-    if revision.powers.manifest.role != Role::Observer {
+    if revision.terms.manifest.role != Role::Observer {
         return Err(no_observer());
     }
-    if !handle.around.lookup.is_ready() {
+    if !handle.shared.lookup.is_ready() {
         return Err(not_ready());
     }
     if key.len() > LONGEST_KEY {
@@ -71,5 +71,5 @@ async fn find(fleet: &Fleet, plugin: &str, key: String) -> Result<Arc<str>, Refu
         Ok(Err(fault)) => return Err((StatusCode::SERVICE_UNAVAILABLE, fault.to_string())),
         Err(error) => return Err((StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
     };
-    handle.around.lookup.get(&key).ok_or_else(no_entry)
+    handle.shared.lookup.get(&key).ok_or_else(no_entry)
 }

@@ -56,7 +56,7 @@ impl Collector for Scrape {
 
 fn plugins(out: &mut DescriptorEncoder, plugins: &[(String, Arc<Handle>)]) -> fmt::Result {
     let each = || plugins.iter().map(|(name, handle)| (vec![("plugin", name.clone())], handle));
-    let stats = || each().map(|(labels, handle)| (labels, &handle.around.stats));
+    let stats = || each().map(|(labels, handle)| (labels, &handle.shared.stats));
     let with = |labels: &Labels, name, value: &str| [&labels[..], &[(name, value.into())]].concat();
 
     let ready = each().map(|(labels, handle)| {

@@ -1,5 +1,6 @@
+//! Builds Rust plugins into components.
+
 use std::{
-    io::Write,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -8,20 +9,30 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::util::file;
+
 const TARGET: &str = "wasm32-unknown-unknown";
 
-/// A profile of its own, so that a plugin is small and quick whatever its workspace does for release builds.
-const PROFILE: [&str; 5] =
-    ["inherits='release'", "lto=true", "codegen-units=1", "panic='abort'", "strip='debuginfo'"];
+/// Cargo profiles of our own, so that a plugin is built the same whatever its workspace does for release builds.
+#[derive(Clone, Copy)]
+pub enum Profile {
+    /// As small and fast as it can be.
+    Release,
+    /// Without link-time optimisation, which compiles the SDK and the standard library again for each plugin.
+    Quick,
+}
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Every package at or below this directory whose crate-type is cdylib is built
-    #[arg(default_value = ".")]
-    dir: PathBuf,
-    /// Where NAME.wasm goes [default: plugins in cargo's target directory]
-    #[arg(long, value_name = "DIR")]
-    out_dir: Option<PathBuf>,
+impl Profile {
+    fn arguments(self) -> impl Iterator<Item = String> {
+        let (name, own) = match self {
+            Self::Release => ("plugin", ["lto=true", "codegen-units=1"]),
+            Self::Quick => ("plugin-quick", ["lto='off'", "opt-level=1"]),
+        };
+        let settings = ["inherits='release'", "panic='abort'", "strip='debuginfo'"].into_iter().chain(own);
+        settings
+            .map(move |setting| format!("--config=profile.{name}.{setting}"))
+            .chain([format!("--profile={name}")])
+    }
 }
 
 #[derive(Deserialize)]
@@ -38,14 +49,8 @@ struct Package {
     targets: Vec<Value>,
 }
 
-pub fn main(args: &Args) -> Result<()> {
-    build(&args.dir, args.out_dir.as_deref())?
-        .iter()
-        .try_for_each(|path| super::print(&format!("{}\n", path.display())))
-}
-
 /// Returns the components' paths.
-pub fn build(dir: &Path, out_dir: Option<&Path>) -> Result<Vec<PathBuf>> {
+pub fn build(dir: &Path, out_dir: Option<&Path>, profile: Profile) -> Result<Vec<PathBuf>> {
     let dir = dir.canonicalize().with_context(|| format!("cannot build in {}", dir.display()))?;
     let metadata = cargo(&dir, ["metadata", "--no-deps", "--format-version=1"].map(String::from));
     let workspace: Workspace = serde_json::from_str(
@@ -64,20 +69,16 @@ pub fn build(dir: &Path, out_dir: Option<&Path>) -> Result<Vec<PathBuf>> {
         );
     }
 
-    let command = [
-        "build",
-        "--lib",
-        "--target",
-        TARGET,
-        "--profile=plugin",
-        "--message-format=json-render-diagnostics",
-    ]
-    .map(String::from);
-    let profile = PROFILE.map(|setting| format!("--config=profile.plugin.{setting}"));
+    let command =
+        ["build", "--lib", "--target", TARGET, "--message-format=json-render-diagnostics"].map(String::from);
+
     let packages = plugins.iter().map(|plugin| format!("--package={}", plugin.id));
-    let messages = cargo(&dir, command.into_iter().chain(profile).chain(packages)).with_context(|| {
-        format!("the build failed. If cargo cannot find `core` or `std`, run `rustup target add {TARGET}`")
-    })?;
+    let messages =
+        cargo(&dir, command.into_iter().chain(profile.arguments()).chain(packages)).with_context(|| {
+            format!(
+                "the build failed. If cargo cannot find `core` or `std`, run `rustup target add {TARGET}`"
+            )
+        })?;
     let messages: Vec<Value> = messages.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
 
     let out_dir = out_dir.map_or_else(|| workspace.target_directory.join("plugins"), Into::into);
@@ -130,9 +131,5 @@ fn write(path: &Path, component: &[u8]) -> Result<()> {
     }
     let directory = path.parent().context("it has no directory")?;
     std::fs::create_dir_all(directory)?;
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o644);
-    let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(directory)?;
-    file.write_all(component)?;
-    file.persist(path)?;
-    Ok(())
+    Ok(file::write_atomically(path, 0o644, &[component])?)
 }

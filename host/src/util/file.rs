@@ -1,15 +1,15 @@
-//! Components and manifests that are files.
+//! Reading a file within a limit, noticing that it changed, and replacing it at once.
 
 use std::{
-    fs::File,
-    io::Read,
-    os::unix::fs::MetadataExt,
-    path::{Component, Path, PathBuf},
+    fs::{File, Permissions},
+    io::{self, Read, Write},
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 
-use crate::model::units::Size;
+use super::units::Size;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} is larger than the limit of {limit}", path.display())]
@@ -24,11 +24,6 @@ pub type Stamp = Option<[i64; 4]>;
 pub fn stamp(path: &Path) -> Stamp {
     let metadata = path.metadata().ok()?;
     Some([metadata.ino() as i64, metadata.size() as i64, metadata.ctime(), metadata.ctime_nsec()])
-}
-
-/// Where a file's signatures are.
-pub fn signature_path(path: &Path) -> PathBuf {
-    path.with_added_extension("sigstore.json")
 }
 
 pub fn read(path: &Path, limit: Size) -> Result<Vec<u8>> {
@@ -50,13 +45,12 @@ pub fn read(path: &Path, limit: Size) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The path of a `file` source. Links that the directory's owner put there are followed, as a mounted
-/// ConfigMap needs.
-pub fn below(directory: &Path, name: &str) -> Result<PathBuf> {
-    if name.is_empty()
-        || !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-    {
-        bail!("spec.source.file: {name:?} must be a relative path that stays below --plugin-dir");
-    }
-    Ok(directory.join(name))
+/// Readers see the old contents or the new, never a part. The umask applies to `mode`.
+pub fn write_atomically(path: &Path, mode: u32, parts: &[&[u8]]) -> io::Result<()> {
+    let directory = path.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref());
+    let mut file =
+        tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(directory)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    file.persist(path)?;
+    Ok(())
 }

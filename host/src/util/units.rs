@@ -1,10 +1,14 @@
 //! Sizes and durations, as people write them in Kubernetes YAML.
 
-use std::{borrow::Cow, fmt, str::FromStr, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
-use serde_json::Value;
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum UnitError {
+    #[error("{0:?} is not a size: write it like 64Mi or 64M")]
+    Size(String),
+    #[error("{0:?} is not a duration: write it like 30s or 1m30s")]
+    Span(String),
+}
 
 /// Bytes: `67108864`, `64Mi`, `64M` or `1.5Gi`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,14 +35,14 @@ impl Size {
 }
 
 impl FromStr for Size {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         let (number, unit) =
             text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
         match (number.parse::<f64>(), SIZE_UNITS.iter().find(|(name, _)| *name == unit)) {
             (Ok(number), Some((_, scale))) => Ok(Self((number * *scale as f64) as u64)),
-            _ => Err(format!("{text:?} is not a size: write it like 64Mi or 64M")),
+            _ => Err(UnitError::Size(text.into())),
         }
     }
 }
@@ -65,12 +69,12 @@ impl Span {
 }
 
 impl FromStr for Span {
-    type Err = String;
+    type Err = UnitError;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, UnitError> {
         let mut total = 0.0;
         let mut rest = text;
-        let invalid = || format!("{text:?} is not a duration: write it like 30s or 1m30s");
+        let invalid = || UnitError::Span(text.into());
         loop {
             let (number, tail) = rest.split_at(rest.find(char::is_alphabetic).ok_or_else(invalid)?);
             let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
@@ -103,47 +107,6 @@ impl fmt::Display for Span {
     }
 }
 
-/// Serde and a schema for a type that is written as text.
-macro_rules! written_as_text {
-    ($type:ty, $schema:tt) => {
-        impl Serialize for $type {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.collect_str(self)
-            }
-        }
-
-        impl<'de> Deserialize<'de> for $type {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                match Value::deserialize(deserializer)? {
-                    Value::String(text) => text.parse(),
-                    other => other.to_string().parse(),
-                }
-                .map_err(D::Error::custom)
-            }
-        }
-
-        impl JsonSchema for $type {
-            fn schema_name() -> Cow<'static, str> {
-                stringify!($type).into()
-            }
-
-            fn inline_schema() -> bool {
-                true
-            }
-
-            fn json_schema(_: &mut SchemaGenerator) -> Schema {
-                json_schema!($schema)
-            }
-        }
-    };
-}
-
-written_as_text!(Size, {"x-kubernetes-int-or-string": true, "pattern": r"^[0-9]+(\.[0-9]+)?(Ki|Mi|Gi|k|M|G)?$"});
-written_as_text!(Span, {"type": "string", "pattern": r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$"});
-written_as_text!(super::origin::Origin, {"type": "string", "pattern": "^https?://[^/?#@ ]+/?$"});
-written_as_text!(super::path::Path, {"type": "string"});
-written_as_text!(super::selector::Selector, {"type": "string"});
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -166,7 +129,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn what_is_printed_reads_back(count in 0..u64::from(u32::MAX)) {

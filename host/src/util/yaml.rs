@@ -1,17 +1,25 @@
 use serde::Serialize;
 use serde_json::Value;
 
+#[derive(Debug, thiserror::Error)]
+pub enum YamlError {
+    #[error("not valid YAML: {0}")]
+    Syntax(Box<serde_saphyr::Error>),
+    #[error("not text in UTF-8 or UTF-16")]
+    Encoding,
+}
+
 /// The non-empty documents of a YAML or JSON text. An error gives the line, but never quotes it.
-pub fn documents(text: &str) -> Result<Vec<Value>, String> {
+pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| format!("not valid YAML: {error}"))?;
+        .map_err(|error| YamlError::Syntax(error.into()))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
 }
 
 /// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark.
-pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
+pub fn decode(bytes: Vec<u8>) -> Result<String, YamlError> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
     };
@@ -20,7 +28,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, String> {
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
         _ => String::from_utf8(bytes).ok(),
     };
-    text.ok_or_else(|| "not text in UTF-8 or UTF-16".into())
+    text.ok_or(YamlError::Encoding)
 }
 
 pub fn to_string(document: &impl Serialize) -> anyhow::Result<String> {

@@ -4,10 +4,11 @@ use json_patch::PatchOperation;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::invalid;
 use crate::{
+    capability::arguments::invalid,
     cluster::Resource,
-    model::{CallError, Key, diff::same, names},
+    json::diff::same,
+    model::{CallError, Key, names},
 };
 
 /// The API server's own limit on a request.

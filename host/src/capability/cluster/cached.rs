@@ -4,21 +4,22 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Live, Purpose, View, invalid, metered::Metered, reads::Read};
+use super::{Session, View, metered::Metered, reads::Read};
 use crate::{
+    capability::{CallContext, Purpose, arguments::invalid},
     cluster::{Freshness, Object, Objects, Page, Query, Resource, Write},
     model::{CallError, Key, manifest::Trigger},
 };
 
 pub struct Cached<'a> {
-    pub live: &'a Live,
+    pub session: Session<'a>,
     pub server: Metered<'a>,
 }
 
 impl Cached<'_> {
     fn views<'s>(&'s self, resource: &'s Resource) -> impl Iterator<Item = &'s View> {
-        self.live
-            .powers
+        self.session
+            .cluster
             .views
             .iter()
             .filter(move |view| view.resource.as_ref().is_some_and(|own| own.kind == resource.kind))
@@ -32,12 +33,12 @@ impl Cached<'_> {
 
     /// Comes before the read, so that no change can slip between the two.
     fn register(&self, resource: &Resource, read: impl Fn(usize, &View) -> Read) {
-        let Live { powers, key, purpose, done, .. } = self.live;
-        for (position, view) in powers.views.iter().enumerate().filter(|_| *purpose == Purpose::Pass) {
+        let Session { cluster, context: CallContext { key, purpose, .. }, usage } = self.session;
+        for (position, view) in cluster.views.iter().enumerate().filter(|_| *purpose == Purpose::Pass) {
             let same_kind = view.resource.as_ref().is_some_and(|own| own.kind.same_objects(&resource.kind));
             if same_kind && view.declared.trigger == (Trigger::Reads {}) {
-                let read = powers.reads.register(key, read(position, view));
-                done.lock().reads.insert(read);
+                let read = cluster.reads.register(key, read(position, view));
+                usage.reads.lock().insert(read);
             }
         }
     }

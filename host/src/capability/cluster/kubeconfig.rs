@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use url::Url;
 
-use crate::model::yaml;
+use crate::util::yaml;
 
 /// Where one address fronts many clusters, `tls-server-name` picks among them.
 const REFUSED_IN_CLUSTER: [&str; 3] = ["certificate-authority", "proxy-url", "tls-server-name"];
@@ -17,16 +17,35 @@ const REFUSED_IN_USER: [&str; 6] =
 
 const CREDENTIALS: [&str; 3] = ["token", "username", "password"];
 
-/// Errors never quote the text.
-pub fn parse(text: &str) -> Result<(Url, Config), String> {
+/// Never quotes the text.
+#[derive(Debug, thiserror::Error)]
+pub enum KubeconfigError {
+    #[error("it is not YAML")]
+    NotYaml,
+    #[error("it has no current context")]
+    NoContext,
+    #[error("its context names no cluster in it")]
+    NoCluster,
+    #[error("it uses `{0}`, and only a server, an inline CA and inline credentials are accepted")]
+    Refused(&'static str),
+    #[error("its `{0}` is not text; put it in quotes")]
+    NotText(&'static str),
+    #[error("its server is not a URL")]
+    Server,
+    #[error("its server is a path inside an API, not the root of one")]
+    InsideApi,
+    #[error("its CA is not PEM in base64")]
+    Authority,
+}
+
+pub fn parse(text: &str) -> Result<(Url, Config), KubeconfigError> {
     let document = yaml::documents(text)
         .ok()
         .and_then(|documents| documents.into_iter().next())
-        .ok_or("it is not YAML")?;
+        .ok_or(KubeconfigError::NotYaml)?;
     let context =
-        named(&document, "context", &document["current-context"]).ok_or("it has no current context")?;
-    let cluster =
-        named(&document, "cluster", &context["cluster"]).ok_or("its context names no cluster in it")?;
+        named(&document, "context", &document["current-context"]).ok_or(KubeconfigError::NoContext)?;
+    let cluster = named(&document, "cluster", &context["cluster"]).ok_or(KubeconfigError::NoCluster)?;
     let user = named(&document, "user", &context["user"]).unwrap_or(&Value::Null);
     let refused = REFUSED_IN_CLUSTER
         .map(|field| (cluster, field))
@@ -34,14 +53,12 @@ pub fn parse(text: &str) -> Result<(Url, Config), String> {
         .chain(REFUSED_IN_USER.map(|field| (user, field)));
     for (section, field) in refused {
         if !section[field].is_null() && section[field] != "" {
-            return Err(format!(
-                "it uses `{field}`, and only a server, an inline CA and inline credentials are accepted"
-            ));
+            return Err(KubeconfigError::Refused(field));
         }
     }
 
     if let Some(field) = CREDENTIALS.iter().find(|field| !user[field].is_null() && !user[field].is_string()) {
-        return Err(format!("its `{field}` is not text; put it in quotes"));
+        return Err(KubeconfigError::NotText(field));
     }
 
     let text = |section: &Value, field: &str| {
@@ -50,14 +67,14 @@ pub fn parse(text: &str) -> Result<(Url, Config), String> {
     let server = text(cluster, "server").and_then(|server| Url::parse(&server).ok());
     let server = server
         .filter(|url| url.username().is_empty() && url.password().is_none())
-        .ok_or("its server is not a URL")?;
+        .ok_or(KubeconfigError::Server)?;
     if leads_into_an_api(&server) {
-        return Err("its server is a path inside an API, not the root of one".into());
+        return Err(KubeconfigError::InsideApi);
     }
-    let mut config = Config::new(server.as_str().parse().map_err(|_| "its server is not a URL")?);
+    let mut config = Config::new(server.as_str().parse().map_err(|_| KubeconfigError::Server)?);
     config.accept_invalid_certs = cluster["insecure-skip-tls-verify"] == true;
     config.root_cert = text(cluster, "certificate-authority-data")
-        .map(|data| certificates(&data).ok_or("its CA is not PEM in base64"))
+        .map(|data| certificates(&data).ok_or(KubeconfigError::Authority))
         .transpose()?;
     config.auth_info = AuthInfo {
         token: text(user, "token").map(Into::into),

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Live;
+use super::Session;
 use crate::{
     cluster::{Action, Client, Freshness, Object, Objects, Page, Query, Resource, Write},
     model::{CallError, Key, rules::Verb},
@@ -10,7 +10,7 @@ use crate::{
 
 /// A server, with the plugin's requests counted and its writes held to its rate.
 pub struct Metered<'a> {
-    pub live: &'a Live,
+    pub session: Session<'a>,
     pub client: Client,
 }
 
@@ -22,28 +22,28 @@ impl Objects for Metered<'_> {
         key: &Key,
         freshness: Freshness,
     ) -> Result<Arc<Object>, CallError> {
-        self.live.powers.stats.api_requests(Verb::Get).inc();
+        self.session.context.terms.stats.api_requests(Verb::Get).inc();
         self.client.get(resource, key, freshness).await
     }
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Page, CallError> {
-        self.live.powers.stats.api_requests(Verb::List).inc();
+        self.session.context.terms.stats.api_requests(Verb::List).inc();
         self.client.list(resource, query).await
     }
 
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError> {
-        self.live.pace().await?;
+        self.session.context.pace().await?;
         let (verb, subresource) = match &write.action {
             Action::Create => (Verb::Create, ""),
             Action::Patch { subresource, .. } => (Verb::Patch, subresource.as_str()),
             Action::Delete => (Verb::Delete, ""),
         };
-        self.live.powers.stats.api_requests(verb).inc();
+        self.session.context.terms.stats.api_requests(verb).inc();
         let what = format!("{} {} {} {subresource}", verb.as_str(), write.resource.kind.kind, write.key);
         let dry_run = write.dry_run;
         let stored = self.client.write(write).await?;
         if !dry_run {
-            self.live.done.lock().writes.push(what.trim_end().into());
+            self.session.usage.writes.lock().push(what.trim_end().into());
         }
         Ok(stored)
     }

@@ -1,5 +1,5 @@
-//! The `cluster` and `remote-cluster` interfaces. A call is validated and checked against the grant before
-//! any cache is read or any request about its objects is made.
+//! The calls. Each is validated and checked against the grant before any cache is read or any request about its
+//! objects is made.
 
 use std::sync::Arc;
 
@@ -7,54 +7,27 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Live,
+    Session,
+    access::Access,
     bodies::{body, check_identity, check_list_edits, check_operations, complete, key},
-    cached::Cached,
-    invalid,
-    metered::Metered,
-    options, preconditions, remote, sides,
+    preconditions, remote, sides,
     view::scopes,
 };
 use crate::{
-    cluster::{
-        Action, Client, Cursor, Freshness, Object, Objects, Query, Resource, SaveOptions, Write, save,
-    },
-    model::{
-        CallError, Code, Key, Kind, PatchType,
-        diff::same,
-        grant::{Attempt, Scope},
-        names,
-        path::Path,
-        rules::Verb,
-        selector::Selector,
-    },
+    capability::arguments::{invalid, options},
+    cluster::{Action, Cursor, Freshness, Object, Query, Resource, SaveOptions, Write, save},
+    json::{diff::same, path::Path, selector::Selector},
+    model::{CallError, Code, Key, PatchType, names, rules::Verb},
     sandbox::{ClusterCall, Operation, Reply},
 };
 
-/// One cluster, as one pass may use it.
-pub(super) struct Access<'a> {
-    pub live: &'a Live,
-    pub client: Client,
-    pub scope: &'a Scope,
-    pub objects: Box<dyn Objects + 'a>,
-}
-
-impl Live {
-    pub(super) async fn open(&self, call: &ClusterCall) -> Result<Access<'_>, CallError> {
+impl<'a> Session<'a> {
+    /// The cluster that a call is for.
+    pub async fn open(self, call: &ClusterCall) -> Result<Access<'a>, CallError> {
         match &call.remote {
-            None => Ok(self.local()),
-            Some(kubeconfig) => {
-                let client = Box::pin(remote::open(self, kubeconfig)).await?.recording_in(&self.journal);
-                let objects = Box::new(Metered { live: self, client: client.clone() });
-                Ok(Access { live: self, client, scope: &self.powers.grant.remote, objects })
-            }
+            None => Ok(Access::local(self)),
+            Some(kubeconfig) => Ok(Access::remote(self, &Box::pin(remote::open(self, kubeconfig)).await?)),
         }
-    }
-
-    pub(super) fn local(&self) -> Access<'_> {
-        let client = self.powers.client.recording_in(&self.journal);
-        let objects = Box::new(Cached { live: self, server: Metered { live: self, client: client.clone() } });
-        Access { live: self, client, scope: &self.powers.grant.local, objects }
     }
 }
 
@@ -118,11 +91,11 @@ impl Access<'_> {
     pub async fn perform(&self, call: ClusterCall) -> Result<Reply, CallError> {
         let ClusterCall { kind, operation, options: given, remote } = call;
         if !matches!(operation, Operation::Get { .. } | Operation::List { .. }) {
-            self.live.require_pass()?;
+            self.session.context.require_pass()?;
         }
         let Some(resource) = self.resolve(&kind).await? else {
             let optional = |view: &super::View| view.declared.optional && view.declared.kind() == kind;
-            let reads_as_empty = remote.is_none() && self.live.powers.views.iter().any(optional);
+            let reads_as_empty = remote.is_none() && self.session.cluster.views.iter().any(optional);
             let unserved = format!("the cluster does not serve {kind}");
             return match operation {
                 Operation::Get { .. } | Operation::Delete { .. } if reads_as_empty => {
@@ -162,53 +135,6 @@ impl Access<'_> {
                 Ok(Reply::Json(untouched.joined_to(&saved)))
             }
         }
-    }
-
-    pub async fn resolve(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, CallError> {
-        names::check_kind(kind).map_err(invalid)?;
-        // Which APIs a cluster has is none of a plugin's business outside its own groups.
-        if !self.scope.permissions.mention_group(kind.group()) {
-            let plugin = &self.live.powers.grant.plugin;
-            return Err(self
-                .live
-                .powers
-                .deny(format!("plugin {plugin:?} may not use {kind}: {}", self.scope.remedy())));
-        }
-        self.client.resolve(kind).await
-    }
-
-    pub fn allows(
-        &self,
-        verb: Verb,
-        resource: &Resource,
-        subresource: &str,
-        key: &Key,
-    ) -> Result<(), String> {
-        let with_subresource;
-        let plural = if subresource.is_empty() {
-            &resource.plural
-        } else {
-            with_subresource = format!("{}/{subresource}", resource.plural);
-            &with_subresource
-        };
-        let attempt = Attempt {
-            verb,
-            group: resource.kind.group(),
-            resource: plural,
-            namespace: key.namespace(),
-            name: key.name(),
-        };
-        self.scope.check(&self.live.powers.grant.plugin, attempt)
-    }
-
-    pub fn check(
-        &self,
-        verb: Verb,
-        resource: &Resource,
-        subresource: &str,
-        key: &Key,
-    ) -> Result<(), CallError> {
-        self.allows(verb, resource, subresource, key).map_err(|why| self.live.powers.deny(why))
     }
 
     async fn list(
@@ -363,7 +289,7 @@ impl Access<'_> {
     }
 
     fn manager(&self, named: String) -> String {
-        if named.is_empty() { self.live.powers.field_manager() } else { named }
+        if named.is_empty() { self.session.context.terms.field_manager() } else { named }
     }
 }
 

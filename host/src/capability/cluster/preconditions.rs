@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{bodies::changed_pointers, cluster::Access};
+use super::{access::Access, bodies::changed_pointers};
 use crate::{
     cluster::{Action, Freshness, Object, Resource, Write},
-    model::{CallError, Code, Key, PatchType, diff::same, rules::Verb},
+    json::diff::same,
+    model::{CallError, Code, Key, PatchType, rules::Verb},
 };
 
 const ATTEMPTS: usize = 5;

@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use super::View;
 use crate::{
     cluster::{Object, Query},
-    model::{Key, path::Path, selector::Selector},
+    json::{path::Path, selector::Selector},
+    model::Key,
 };
 
 /// A key that reads more than this is woken by every object of the kind instead.
@@ -46,11 +47,11 @@ struct Set {
 }
 
 impl Read {
-    pub(super) fn object(view: usize, key: &Key) -> Self {
+    pub fn object(view: usize, key: &Key) -> Self {
         Self { view, anchor: Anchor::Name(key.clone()), set: None }
     }
 
-    pub(super) fn list(position: usize, view: &View, query: &Query) -> Self {
+    pub fn list(position: usize, view: &View, query: &Query) -> Self {
         let visible = |(path, value): &(Path, String)| {
             (path.is_in_metadata() || !view.declared.is_metadata_only()) && value.len() <= 1024
         };
@@ -102,7 +103,7 @@ struct Maps {
 
 impl Reads {
     /// Returns the read as it was registered.
-    pub(super) fn register(&self, key: &Key, mut read: Read) -> Read {
+    pub fn register(&self, key: &Key, mut read: Read) -> Read {
         let Maps { readers, by_key, bytes } = &mut *self.0.lock();
         let own = by_key.entry(key.clone()).or_insert_with(|| Vec::with_capacity(1));
         if (own.len() >= MOST_PER_KEY || *bytes >= MOST_BYTES)
@@ -118,7 +119,7 @@ impl Reads {
     }
 
     /// Forgets what only earlier passes read.
-    pub(super) fn keep_only(&self, key: &Key, current: &HashSet<Read>) {
+    pub fn keep_only(&self, key: &Key, current: &HashSet<Read>) {
         let Maps { readers, by_key, bytes } = &mut *self.0.lock();
         let Some(own) = by_key.get_mut(key) else { return };
         for old in own.extract_if(.., |read| !current.contains(read)) {

@@ -1,12 +1,12 @@
 //! Opens the cluster that a `remote-cluster` call names.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use parking_lot::Mutex;
 
-use super::{Live, bodies, invalid, kubeconfig};
+use super::{Session, access::Access, bodies, kubeconfig};
 use crate::{
+    capability::arguments::invalid,
     cluster::{Api, Client, Freshness},
     model::{CallError, Code, Kind, rules::Verb},
     sandbox::Kubeconfig,
@@ -16,47 +16,39 @@ const MOST_CLIENTS: usize = 128;
 const LARGEST_KUBECONFIG: usize = 256 << 10;
 const LARGEST_REPLY: usize = 32 << 20;
 
-/// One revision's clients, by kubeconfig text, so that passes share connections.
-#[derive(Default)]
-pub struct Remotes(Mutex<HashMap<String, Client>>);
-
-/// The clusters that one pass has opened. Each pass reads the Secret anew, so a rotation takes effect at once.
-#[derive(Default)]
-pub struct Opened(Vec<(Kubeconfig, Client)>);
-
-pub async fn open(live: &Live, at: &Kubeconfig) -> Result<Client, CallError> {
-    live.require_pass()?;
-    if let Some((_, client)) = live.done.lock().remotes.0.iter().find(|(opened, _)| opened == at) {
+pub async fn open(session: Session<'_>, at: &Kubeconfig) -> Result<Client, CallError> {
+    session.context.require_pass()?;
+    if let Some((_, client)) = session.usage.opened.lock().iter().find(|(opened, _)| opened == at) {
         return Ok(client.clone());
     }
-    let powers = &live.powers;
-    let plugin = &powers.grant.plugin;
-    if powers.manifest.permissions.remote_clusters.is_none() {
-        return Err(powers
+    let terms = &session.context.terms;
+    let plugin = &terms.grant.plugin;
+    if terms.manifest.permissions.remote_clusters.is_none() {
+        return Err(terms
             .deny(format!("plugin {plugin:?} may not reach other clusters: its manifest does not ask to")));
     }
-    let text = read(live, at).await?;
-    let known = powers.remotes.0.lock().get(&text).cloned();
+    let text = read(session, at).await?;
+    let known = session.cluster.remotes.lock().get(&text).cloned();
     let client = match known {
         Some(client) => client,
         None => {
-            let client = connect(live, at, &text)?;
-            let mut clients = powers.remotes.0.lock();
+            let client = connect(session, at, &text)?;
+            let mut clients = session.cluster.remotes.lock();
             if clients.len() >= MOST_CLIENTS {
                 clients.clear();
             }
             clients.entry(text).or_insert(client).clone()
         }
     };
-    let opened = &mut live.done.lock().remotes.0;
+    let opened = &mut *session.usage.opened.lock();
     opened.truncate(MOST_CLIENTS);
     opened.push((at.clone(), client.clone()));
     Ok(client)
 }
 
 /// A Secret that is missing or cannot be read is `invalid`, so that it is not taken for the remote cluster's answer.
-async fn read(live: &Live, at: &Kubeconfig) -> Result<String, CallError> {
-    let local = live.local();
+async fn read(session: Session<'_>, at: &Kubeconfig) -> Result<String, CallError> {
+    let local = Access::local(session);
     let secrets = local
         .resolve(&Kind::new("v1", "Secret"))
         .await?
@@ -75,12 +67,12 @@ async fn read(live: &Live, at: &Kubeconfig) -> Result<String, CallError> {
         .ok_or_else(|| unusable(at, "it is not text of at most 256Ki"))
 }
 
-fn connect(live: &Live, at: &Kubeconfig, text: &str) -> Result<Client, CallError> {
-    let powers = &live.powers;
-    let (grant, host) = (&powers.grant, &powers.client.api);
+fn connect(session: Session<'_>, at: &Kubeconfig, text: &str) -> Result<Client, CallError> {
+    let terms = &session.context.terms;
+    let (grant, host) = (&terms.grant, &session.cluster.client.api);
     let (server, config) = kubeconfig::parse(text).map_err(|why| unusable(at, why))?;
     let refuse = |remedy| {
-        powers.deny(format!(
+        terms.deny(format!(
             "plugin {:?} may not reach {}: {remedy}",
             grant.plugin,
             server.origin().ascii_serialization()

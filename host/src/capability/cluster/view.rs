@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use crate::{
-    cluster::{Client, Lease, Object, Resource, Watch, WatchSpec},
+    cluster::{Client, Object, Resource, Subscription, Watch, WatchSpec},
     model::{Key, grant::Namespaces, manifest},
 };
 
@@ -10,7 +10,7 @@ pub struct View {
     pub declared: manifest::Watch,
     /// `None` for an optional kind that the cluster lacks.
     pub resource: Option<Arc<Resource>>,
-    _indexes: Vec<Lease>,
+    _indexes: Vec<Subscription>,
     pub watches: Vec<Arc<Watch>>,
 }
 

@@ -9,8 +9,8 @@ use crate::{
     cluster::events::FALLBACK_NAMESPACE,
     model::{
         manifest::Manifest,
-        plugin::Reference,
         rules::{Permission, Permissions, Rule, Verb},
+        source::Reference,
     },
 };
 

@@ -1,9 +1,11 @@
 //! A candidate's preview, and its figures beside those of the active revision.
 
-use super::table;
-use crate::model::{
-    rollout::{Candidate, Figures, PreviewSummary},
-    status::RevisionStatus,
+use crate::{
+    cli::output::table,
+    model::{
+        revision::RevisionStatus,
+        rollout::{Candidate, Figures, PreviewSummary},
+    },
 };
 
 pub fn report(candidate: &Candidate, active: Option<&RevisionStatus>) -> String {

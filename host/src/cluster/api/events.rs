@@ -10,8 +10,12 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{Api, Object, Request, object::hash};
-use crate::model::{CallError, Code, Kind, bucket::Bucket, shorten};
+use super::{Api, Request};
+use crate::{
+    cluster::{Object, object::hash},
+    model::{CallError, Code, Kind},
+    util::{bucket::Bucket, text::shorten},
+};
 
 const PER_OBJECT: Bucket = Bucket::new(Duration::from_secs(10), 25);
 const PER_SOURCE: Bucket = Bucket::new(Duration::from_millis(50), 200);

@@ -3,8 +3,11 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{api::unreadable, members::Members};
-use crate::model::{CallError, path::Text};
+use crate::{
+    cluster::{error::unreadable, members::Members},
+    json::path::Text,
+    model::CallError,
+};
 
 /// Far more than the API server stores.
 pub const LARGEST_OBJECT: usize = 32 << 20;
@@ -153,7 +156,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_chunks_give_the_same_items_and_a_cut_reply_is_refused(

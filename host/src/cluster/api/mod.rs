@@ -1,5 +1,13 @@
 //! Raw requests to one API server.
 
+pub mod access;
+pub mod catalog;
+pub mod discovery;
+pub mod events;
+pub mod fence;
+pub mod listing;
+mod transport;
+
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,13 +17,19 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::{runtime::Handle, time::Instant};
 
-use super::{
-    Fence,
+use self::{
+    fence::Fence,
     listing::{ListMetadata, Listing},
-    members::Members,
     transport::{ReplyBody, Transport},
 };
-use crate::model::{CallError, Code, backoff::Backoff, plugin::Reference, shorten};
+use super::{
+    error::{broken, refusal, silence, unreadable},
+    members::Members,
+};
+use crate::{
+    model::{CallError, Code, source::Reference},
+    util::{backoff::Backoff, text::describe, tls::USER_AGENT},
+};
 
 /// A little more than the server's own limit, so that a write is over when the wait is.
 const TIMEOUT: Duration = Duration::from_secs(65);
@@ -100,10 +114,7 @@ impl Request {
 impl Api {
     /// Call this on the runtime that is to run its background work.
     pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
-        config.headers.push((
-            header::USER_AGENT,
-            HeaderValue::from_static(concat!("pintle/", env!("CARGO_PKG_VERSION"))),
-        ));
+        config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
         let namespace = config.default_namespace.clone();
         let (runtime, fence) = (Handle::current(), Fence::default());
         Ok(Self {
@@ -132,7 +143,7 @@ impl Api {
     }
 
     /// Like `send`, but asks `may_send` before every attempt.
-    pub(super) async fn send_if(
+    pub async fn send_if(
         &self,
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
@@ -162,7 +173,7 @@ impl Api {
     }
 
     /// Hands `take` each item of one page as it arrives. Also returns the reply's length.
-    pub(super) async fn list_once(
+    pub async fn list_once(
         &self,
         request: Request,
         mut take: impl FnMut(Members),
@@ -182,7 +193,7 @@ impl Api {
     }
 
     /// The body of a successful reply, unread. The caller limits the wait.
-    pub(super) async fn open(&self, request: Request) -> Result<ReplyBody, CallError> {
+    pub async fn open(&self, request: Request) -> Result<ReplyBody, CallError> {
         let mut builder = http::Request::builder()
             .method(request.method)
             .uri(request.url)
@@ -217,44 +228,4 @@ async fn collect(body: ReplyBody, largest: usize) -> Result<Bytes, CallError> {
         whole.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
     }
     Ok(whole.into())
-}
-
-/// The error that a `Status` object, or whatever a proxy sent instead, stands for.
-pub(super) fn refusal(status: u16, body: &[u8]) -> CallError {
-    let details: Value = serde_json::from_slice(body).unwrap_or_default();
-    let code = match status {
-        404 => Code::NotFound,
-        409 if details["reason"] == "AlreadyExists" => Code::AlreadyExists,
-        409 => Code::Conflict,
-        401 | 403 => Code::Forbidden,
-        400 | 405 | 413 | 415 | 422 => Code::Invalid,
-        408 | 429 | 500.. => Code::Unavailable,
-        _ => Code::Other,
-    };
-    let message = details["message"]
-        .as_str()
-        .map_or_else(|| format!("the server answered {status}"), |text| shorten(text, 2000));
-    let retry_after =
-        details["details"]["retryAfterSeconds"].as_u64().map(|seconds| Duration::from_secs(seconds.min(300)));
-    CallError { code, message, status: Some(status), retry_after }
-}
-
-fn broken(error: &dyn std::error::Error) -> CallError {
-    Code::Unavailable.because(format!("reading the reply: {}", describe(error)))
-}
-
-pub(super) fn silence(waited: Duration) -> CallError {
-    Code::Unavailable.because(format!("the API server sent nothing for {waited:.0?}"))
-}
-
-pub(super) fn unreadable(error: impl std::fmt::Display) -> CallError {
-    Code::Unavailable.because(format!("the API server's reply is unreadable: {error}"))
-}
-
-/// An error with its causes, leaving out those that it already quotes.
-pub fn describe(error: &dyn std::error::Error) -> String {
-    std::iter::successors(error.source(), |cause| cause.source()).fold(error.to_string(), |text, cause| {
-        let cause = cause.to_string();
-        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
-    })
 }

@@ -11,15 +11,20 @@ use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Api, Health, Object, Request,
-    api::{describe, refusal, silence, unreadable},
-    discovery::Discovery,
-    listing::LARGEST_OBJECT,
-    members::Members,
     store::Store,
     watch::{Shared, State},
 };
-use crate::model::{CallError, Code, Key, backoff::Backoff, path, selector::Selector};
+use crate::{
+    cluster::{
+        Api, Health, Object, Request,
+        api::{discovery::Discovery, listing::LARGEST_OBJECT},
+        error::{refusal, silence, unreadable},
+        members::Members,
+    },
+    json::{path, selector::Selector},
+    model::{CallError, Code, Key},
+    util::{backoff::Backoff, text::describe},
+};
 
 const RETRY: Backoff = Backoff::millis(250, 15_000);
 const AWAIT_CRD: Backoff = Backoff::millis(250, 3000);

@@ -8,14 +8,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Object;
-use crate::model::{Key, path::Path};
+use crate::{cluster::Object, json::path::Path, model::Key};
 
 /// By then a healthy watch has long delivered whatever was being hidden.
 const HIDE_FOR: Duration = Duration::from_secs(300);
 
 /// The old and the new object.
-pub type Step = (Option<Arc<Object>>, Option<Arc<Object>>);
+pub type Transition = (Option<Arc<Object>>, Option<Arc<Object>>);
 
 #[derive(Default)]
 pub struct Store {
@@ -101,7 +100,7 @@ impl Store {
     }
 
     /// Takes in an object from a watch event, a list or a reply, unless something newer is known.
-    pub fn put(&mut self, object: Arc<Object>) -> Option<Step> {
+    pub fn put(&mut self, object: Arc<Object>) -> Option<Transition> {
         let superseded = match self.objects.get(&object.key) {
             Some(held) if object.version == 0 => held.json() == object.json(),
             Some(held) => held.version >= object.version,
@@ -114,7 +113,7 @@ impl Store {
     }
 
     /// The watch says that this object has gone.
-    pub fn deleted(&mut self, last: Arc<Object>) -> Option<Step> {
+    pub fn deleted(&mut self, last: Arc<Object>) -> Option<Transition> {
         let held = self.objects.get(&last.key)?;
         (held.version <= last.version || last.version == 0).then(|| {
             let old = self.replace(&last.key, None);
@@ -124,7 +123,7 @@ impl Store {
     }
 
     /// Removes an object ahead of the watch, and ignores its versions up to `until`.
-    pub fn hide(&mut self, key: &Key, uid: u64, until: u64) -> Option<Step> {
+    pub fn hide(&mut self, key: &Key, uid: u64, until: u64) -> Option<Transition> {
         let hidden = self.hidden.entry(uid).or_insert((until, Instant::now()));
         *hidden = (hidden.0.max(until), Instant::now());
         self.objects.get(key).filter(|held| held.uid == uid && held.version <= until)?;
@@ -137,7 +136,7 @@ impl Store {
         version: u64,
         is_missing: impl Fn(&Key) -> bool,
         ahead_of_watch: bool,
-    ) -> Vec<Step> {
+    ) -> Vec<Transition> {
         let version = if version == 0 { u64::MAX } else { version };
         let gone: Vec<_> = self
             .objects
@@ -167,7 +166,7 @@ impl Store {
     }
 
     /// Forgets everything, for a kind that is gone or a history that was restored from a backup.
-    pub fn clear(&mut self) -> Vec<Step> {
+    pub fn clear(&mut self) -> Vec<Transition> {
         (self.version, self.hidden) = (0, HashMap::new());
         self.sweep(u64::MAX, |_| true, false)
     }
@@ -222,7 +221,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::model::seeded())]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn replies_and_events_in_any_order_never_go_back_and_indexes_equal_a_scan(

@@ -6,11 +6,12 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{
-    Change, Resource,
-    store::{Step, Store},
+use super::store::{Store, Transition};
+use crate::{
+    cluster::{Change, Resource},
+    json::{path::Path, selector::Selector},
+    model::{CallError, Code},
 };
-use crate::model::{CallError, Code, path::Path, selector::Selector};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct WatchSpec {
@@ -48,7 +49,7 @@ pub enum Health {
 }
 
 #[derive(Clone)]
-pub(super) struct State {
+pub struct State {
     /// The store holds a whole list. It stays so while the watch fails, since stale beats nothing.
     pub synced: bool,
     pub health: Health,
@@ -57,7 +58,7 @@ pub(super) struct State {
 type Listener = Arc<dyn Fn(&Change) + Send + Sync>;
 
 /// The part that the background tasks share.
-pub(super) struct Shared {
+pub struct Shared {
     pub spec: WatchSpec,
     pub store: RwLock<Store>,
     pub state: watch::Sender<State>,
@@ -72,10 +73,10 @@ pub(super) struct Shared {
 impl Shared {
     /// Changes the store, then tells the listeners, who may read it. They hear of changes in order, and of a write
     /// before its reply is handed back, even if the watch brought it first.
-    pub fn update<S: IntoIterator<Item = Step>>(&self, change: impl FnOnce(&mut Store) -> S) {
+    pub fn update<S: IntoIterator<Item = Transition>>(&self, change: impl FnOnce(&mut Store) -> S) {
         let _turn = self.updating.lock();
-        let steps = change(&mut self.store.write());
-        for (old, new) in steps {
+        let transitions = change(&mut self.store.write());
+        for (old, new) in transitions {
             let change = Change { resource: self.spec.resource.clone(), old, new };
             self.listeners.read().iter().for_each(|listener| listener(&change));
         }
@@ -84,14 +85,14 @@ impl Shared {
 
 /// The watch stops, and its objects are freed, when the last holder drops it.
 pub struct Watch {
-    pub(super) shared: Arc<Shared>,
+    pub shared: Arc<Shared>,
     _stop: DropGuard,
 }
 
 /// Keeps a listener or an index in place.
-pub struct Lease(Option<Box<dyn FnOnce() + Send + Sync>>);
+pub struct Subscription(Option<Box<dyn FnOnce() + Send + Sync>>);
 
-impl Drop for Lease {
+impl Drop for Subscription {
     fn drop(&mut self) {
         if let Some(release) = self.0.take() {
             release();
@@ -100,7 +101,7 @@ impl Drop for Lease {
 }
 
 impl Watch {
-    pub(super) fn new(spec: WatchSpec) -> Self {
+    pub fn new(spec: WatchSpec) -> Self {
         let stopped = CancellationToken::new();
         let shared = Shared {
             spec,
@@ -165,15 +166,17 @@ impl Watch {
     }
 
     /// `listener` runs after each change to the cache, on whichever thread made it, so it must be quick.
-    pub fn listen(&self, listener: impl Fn(&Change) + Send + Sync + 'static) -> Lease {
+    pub fn listen(&self, listener: impl Fn(&Change) + Send + Sync + 'static) -> Subscription {
         let (shared, listener): (_, Listener) = (self.shared.clone(), Arc::new(listener));
         shared.listeners.write().push(listener.clone());
-        Lease(Some(Box::new(move || shared.listeners.write().retain(|other| !Arc::ptr_eq(other, &listener)))))
+        Subscription(Some(Box::new(move || {
+            shared.listeners.write().retain(|other| !Arc::ptr_eq(other, &listener))
+        })))
     }
 
-    pub fn index(&self, path: &Path) -> Lease {
+    pub fn index(&self, path: &Path) -> Subscription {
         let (shared, path) = (self.shared.clone(), path.clone());
         shared.store.write().add_index(&path);
-        Lease(Some(Box::new(move || shared.store.write().release_index(&path))))
+        Subscription(Some(Box::new(move || shared.store.write().release_index(&path))))
     }
 }

@@ -10,12 +10,11 @@ use parking_lot::RwLock;
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
-use super::{
-    Api, Object, Resource, Watch, WatchSpec,
-    discovery::Discovery,
-    reflector::{Part, Reflector},
+use super::reflector::{Part, Reflector};
+use crate::{
+    cluster::{Api, Object, Resource, Watch, WatchSpec, api::discovery::Discovery},
+    model::Key,
 };
-use crate::model::Key;
 
 /// Lists and watches are read on one thread. It takes in objects faster than a server sends them, and with two,
 /// every chunk would wake the second.
@@ -37,7 +36,7 @@ pub struct Watches {
 }
 
 impl Watches {
-    pub(super) fn new(api: Api, discovery: Arc<Discovery>, watch_timeout: Duration) -> Self {
+    pub fn new(api: Api, discovery: Arc<Discovery>, watch_timeout: Duration) -> Self {
         Self { api, discovery, watch_timeout, running: RwLock::default() }
     }
 
@@ -68,13 +67,13 @@ impl Watches {
     }
 
     /// The newest version of this object that any cache holds.
-    pub(super) fn newest(&self, resource: &Resource, key: &Key) -> Option<u64> {
+    pub fn newest(&self, resource: &Resource, key: &Key) -> Option<u64> {
         let watches = self.concerned(resource, key.namespace());
         watches.iter().filter_map(|watch| Some(watch.store().get(key)?.version)).max()
     }
 
     /// The server has returned this whole object.
-    pub(super) fn stored(&self, resource: &Resource, object: &Arc<Object>, by_write: bool) {
+    pub fn stored(&self, resource: &Resource, object: &Arc<Object>, by_write: bool) {
         for watch in self.concerned(resource, object.key.namespace()) {
             let spec = watch.spec();
             if spec.resource.kind != resource.kind || !spec.fields.is_empty() {
@@ -92,14 +91,14 @@ impl Watches {
         }
     }
 
-    pub(super) fn removed(&self, resource: &Resource, key: &Key, uid: u64) {
+    pub fn removed(&self, resource: &Resource, key: &Key, uid: u64) {
         for watch in self.concerned(resource, key.namespace()) {
             watch.shared.update(|store| store.hide(key, uid, u64::MAX));
         }
     }
 
     /// A write here may or may not have happened.
-    pub(super) fn doubt(&self, resource: &Resource, part: &Part) {
+    pub fn doubt(&self, resource: &Resource, part: &Part) {
         self.concerned(resource, &part.namespace).iter().for_each(|watch| self.catch_up(watch, part.clone()));
     }
 

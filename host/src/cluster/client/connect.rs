@@ -3,7 +3,7 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, Result, anyhow, bail};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 
-use super::{Api, Client, Request};
+use crate::cluster::{Api, Client, Request};
 
 /// Finds the cluster as kubectl would, or else from the pod's ServiceAccount, and checks that it answers.
 pub async fn connect(

@@ -1,5 +1,8 @@
 //! Live reads and writes. Every reply also goes into the caches, which is how a plugin reads its own writes.
 
+pub mod connect;
+pub mod save;
+
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
@@ -10,9 +13,15 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     Action, Api, ChangeId, Cursor, Freshness, Object, Objects, Page, Query, Request, Resource, Write,
-    api::unreadable, discovery::Discovery, listing::Listing, object::hash, reflector::Part, watches::Watches,
+    api::{discovery::Discovery, listing::Listing},
+    cache::{reflector::Part, watches::Watches},
+    error::unreadable,
+    object::hash,
 };
-use crate::model::{CallError, Code, Key, Kind, PatchType, path, plugin::Reference};
+use crate::{
+    json::path,
+    model::{CallError, Code, Key, Kind, PatchType, source::Reference},
+};
 
 #[derive(Clone)]
 pub struct Client {

@@ -8,11 +8,11 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Action, Freshness, Object, Objects, Resource, Write};
-use crate::model::{
-    CallError, Code, Key,
-    backoff::Backoff,
-    diff::{merge_patch, replay, replay_cost, same},
+use crate::{
+    cluster::{Action, Freshness, Object, Objects, Resource, Write},
+    json::diff::{merge_patch, replay, replay_cost, same},
+    model::{CallError, Code, Key},
+    util::backoff::Backoff,
 };
 
 const ATTEMPTS: u32 = 8;
@@ -30,7 +30,7 @@ pub struct SaveOptions {
 
 /// In this order, so that a finalizer is stored before what it protects, and outlasts the last status.
 #[derive(Clone, Copy, PartialEq)]
-enum Step {
+enum Phase {
     AddFinalizers,
     Body,
     Status,
@@ -59,14 +59,14 @@ pub async fn save(
         contested: Vec::new(),
     };
     let mut failure: Option<CallError> = None;
-    for step in [Step::AddFinalizers, Step::Body, Step::Status, Step::RemoveFinalizers] {
-        let Some(target) = step.applied(&save.view, &after, resource) else { continue };
+    for phase in [Phase::AddFinalizers, Phase::Body, Phase::Status, Phase::RemoveFinalizers] {
+        let Some(target) = phase.applied(&save.view, &after, resource) else { continue };
         // A status that tells of trouble is still worth storing after a failure, but the object must stay.
-        let held_back = step == Step::RemoveFinalizers && (failure.is_some() || !save.contested.is_empty());
+        let held_back = phase == Phase::RemoveFinalizers && (failure.is_some() || !save.contested.is_empty());
         if same(&save.view, &target) || held_back {
             continue;
         }
-        match (save.step(step, target).await, &mut failure) {
+        match (save.phase(phase, target).await, &mut failure) {
             (Ok(()), _) => {}
             (Err(error), _)
                 if error.code == Code::NotFound || (options.lock && error.code == Code::Conflict) =>
@@ -89,8 +89,8 @@ pub async fn save(
     Ok(after)
 }
 
-impl Step {
-    /// `view` with this step's share of the changes. `None` if it plainly has none.
+impl Phase {
+    /// `view` with this phase's share of the changes. `None` if it plainly has none.
     fn applied(self, view: &Value, after: &Value, resource: &Resource) -> Option<Value> {
         let finalizers =
             |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
@@ -133,7 +133,7 @@ struct Save<'a> {
     options: &'a SaveOptions,
     /// Those that either view has. No others can change, so no others are read.
     members: BTreeSet<String>,
-    /// `before` with the steps done so far.
+    /// `before` with the phases done so far.
     view: Value,
     /// The latest that is known of those members.
     stored: Option<Value>,
@@ -141,8 +141,8 @@ struct Save<'a> {
 }
 
 impl Save<'_> {
-    async fn step(&mut self, step: Step, mut target: Value) -> Result<(), CallError> {
-        let subresource = if step == Step::Status && self.resource.has_status { "status" } else { "" };
+    async fn phase(&mut self, phase: Phase, mut target: Value) -> Result<(), CallError> {
+        let subresource = if phase == Phase::Status && self.resource.has_status { "status" } else { "" };
         for attempt in 1..=ATTEMPTS {
             let stored = self.stored(attempt > 1).await?;
             if replay_cost(&self.view, &target, &stored) > COSTLIEST_REPLAY {

@@ -13,8 +13,10 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::sleep};
 
-use super::{Client, Request, Resource, WatchSpec};
-use crate::model::{CallError, Code, Key, Kind};
+use crate::{
+    cluster::{Client, Request, Resource, WatchSpec},
+    model::{CallError, Code, Key, Kind},
+};
 
 pub struct Election {
     client: Client,
@@ -62,8 +64,8 @@ impl Election {
         };
         let (watch, changed) = (self.client.watches.share(spec), Arc::new(Notify::new()));
         watch.synced().await.with_context(|| format!("cannot watch the Lease {}", self.key))?;
-        let bell = changed.clone();
-        let _listening = watch.listen(move |_| bell.notify_one());
+        let notify = changed.clone();
+        let _listening = watch.listen(move |_| notify.notify_one());
         tracing::info!(lease = %self.key, identity = self.identity, "standing by");
 
         let mut observed = (Value::Null, Instant::now());

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::sync::Semaphore;
 
-use super::{Host, binding::Resolved};
 use crate::{
     capability::scopes,
     cluster::{
@@ -16,6 +15,7 @@ use crate::{
         grant::Grant,
         status::{Reason, Verdict},
     },
+    rollout::{Host, environment::Resolved},
 };
 
 const AT_ONCE: usize = 8;

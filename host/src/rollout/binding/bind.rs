@@ -2,24 +2,27 @@
 
 use std::sync::Arc;
 
-use super::{Host, Program, audit, shipped_crds};
+use serde_json::Value;
+
+use super::{audit, shipped_crds};
 use crate::{
-    capability::{Powers, Surroundings, View},
+    capability::{Capabilities, PluginShared, Terms, View},
     cluster::Resource,
     controller::Revision,
+    loader::Program,
     model::{
         CallError, Code,
         grant::{Attempt, Grant},
         manifest,
-        plugin::Limits,
         rules::Verb,
         status::{Reason, Verdict},
     },
+    rollout::{
+        Desired, Host,
+        environment::{Placement, Resolved},
+    },
     sandbox::Guest,
 };
-
-/// What each of a manifest's watches resolves to. `None` for an optional kind that the cluster lacks.
-pub type Resolved = Vec<Option<Arc<Resource>>>;
 
 pub async fn resolve(host: &Host, program: &Program) -> Result<Resolved, Verdict> {
     let mut resolved = Vec::new();
@@ -38,10 +41,8 @@ pub async fn resolve(host: &Host, program: &Program) -> Result<Resolved, Verdict
 pub async fn bind(
     host: &Host,
     program: &Program,
-    resolved: Resolved,
-    grant: Grant,
-    limits: Limits,
-    around: Surroundings,
+    Placement { grant, limits, resolved }: Placement,
+    shared: PluginShared,
 ) -> Result<Arc<Revision>, Verdict> {
     let declared = program.manifest.all_watches();
     let watched: Vec<_> = declared
@@ -61,7 +62,7 @@ pub async fn bind(
     }
     let guest = Guest::new(
         &host.loader.sandbox,
-        &program.compiled,
+        &program.code.compiled,
         &limits,
         Revision::instances(limits.concurrency()),
     );
@@ -72,12 +73,22 @@ pub async fn bind(
         }
         None => host.client.clone(),
     };
-    let powers =
-        Powers::new(program.manifest.clone(), &program.record.settings, grant, limits, client, views, around);
-    Ok(Arc::new(Revision::new(program.record.clone(), powers, guest)))
+    let terms = Terms::new(program.manifest.clone(), grant, limits, shared.stats);
+    let settings = Value::from(program.record.settings.clone()).to_string();
+    let capabilities =
+        Capabilities::new(terms, settings, client, views.into(), host.roots.clone(), shared.lookup);
+    Ok(Arc::new(Revision::new(program.record.clone(), capabilities, guest)))
 }
 
-pub fn cannot_watch(resource: &Resource, error: &CallError) -> Verdict {
+/// Binds a program outside any supervisor, to look at what it would do.
+pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Result<Arc<Revision>, Verdict> {
+    let (grant, limits) =
+        (desired.grant(&program.manifest, &host.namespaces)?, desired.plugin.spec.limits.clone());
+    let placement = Placement { grant, limits, resolved: resolve(host, program).await? };
+    bind(host, program, placement, PluginShared::default()).await
+}
+
+fn cannot_watch(resource: &Resource, error: &CallError) -> Verdict {
     let reason = match error.code {
         Code::NotFound => Reason::WaitingForCRD,
         Code::Forbidden if error.status == Some(403) => Reason::PermissionsMissing,

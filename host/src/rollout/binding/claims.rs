@@ -4,11 +4,10 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::model::{
-    Kind,
-    grant::Namespaces,
-    selector::Selector,
-    status::{Reason, Verdict},
+use crate::{
+    json::selector::Selector,
+    model::{Kind, grant::Namespaces, status::Reason},
+    rollout::progress::{Outcome, Progress, loading},
 };
 
 /// The objects that a plugin would reconcile.
@@ -54,7 +53,7 @@ impl Claims {
     }
 
     /// Ask again whenever something may have changed: a claim that was shared can come into conflict.
-    pub fn claim(&self, plugin: &str, territory: Territory, shares: bool) -> Result<Arc<Claim>, Verdict> {
+    pub fn claim(&self, plugin: &str, territory: Territory, shares: bool) -> Outcome<Arc<Claim>> {
         let (held, last_rank) = &mut *self.0.lock();
         held.retain(|claim| claim.strong_count() > 0);
         let (own, others): (Vec<_>, Vec<_>) =
@@ -73,7 +72,7 @@ impl Claims {
                 && other.territory.may_overlap(&territory)
         };
         match others.iter().filter(blocks).min_by_key(|other| other.provisional) {
-            Some(other) if other.provisional => Err(Reason::Loading.because(format!("waiting for plugin {:?}, of the same kind, to load", other.plugin))),
+            Some(other) if other.provisional => loading(format!("waiting for plugin {:?}, of the same kind, to load", other.plugin)),
             Some(other) => Err(Reason::KindConflict.because(format!(
                 "plugin {:?} already reconciles {}: give the two different namespaces or label filters, or set spec.shareKind on both",
                 other.plugin, territory.kind
@@ -82,7 +81,7 @@ impl Claims {
                 *last_rank = rank.max(*last_rank);
                 let claim = Arc::new(Claim { plugin: plugin.into(), territory, shares, rank, provisional: false });
                 held.push(Arc::downgrade(&claim));
-                Ok(claim)
+                Ok(Progress::Ready(claim))
             }
         }
     }

@@ -1,66 +1,55 @@
 //! Keeps one program bound to the cluster under the Plugin's current terms, or stopped if it falls outside them.
 
+pub mod audit;
+pub mod bind;
+pub mod claims;
+mod shipped_crds;
+
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::Notify;
-
+use self::claims::{Claim, Territory};
 use super::{
-    Desired, Home, Host, Program, audit,
-    binding::{self, Resolved},
-    claims::{Claim, Claims, Territory},
-    effort::Effort,
+    Desired,
+    context::{SupervisorContext, Task},
+    environment::{Environment, Placement, Resolved, Running},
+    progress::{Outcome, Progress, loading, ready},
 };
 use crate::{
-    capability::Surroundings,
-    cluster::Health,
-    controller::{Onlookers, Revision},
+    loader::Program,
     model::{
-        grant::Grant,
-        manifest::{Manifest, Role},
-        plugin::{Limits, Permissions},
-        status::{Reason, RevisionStatus, Verdict},
+        manifest::Role,
+        revision::RevisionStatus,
+        status::{Reason, Verdict},
     },
 };
 
 /// Mostly answered from memory, so it can be frequent.
 const RESOLVE_EVERY: Duration = Duration::from_secs(1);
 
-/// What a supervisor's parts share.
-#[derive(Clone)]
-pub struct Bench {
-    pub host: Arc<Host>,
-    pub claims: Arc<Claims>,
-    pub around: Surroundings,
-    pub onlookers: Arc<Onlookers>,
-    pub bell: Arc<Notify>,
-}
-
-type Terms = (Grant, Limits, Resolved);
-
-pub struct Slot {
-    pub program: Arc<Program>,
+pub struct Binding<E: Environment> {
+    pub program: Arc<Program<E::Code>>,
     /// As of the latest check, since trust can change while a revision runs.
     signer: String,
-    bound: Option<(Terms, Arc<Revision>)>,
+    bound: Option<(Placement, Arc<E::Revision>)>,
     /// A revoked revision, kept so that its watches need no new list when it is bound again.
-    outgoing: Option<Arc<Revision>>,
+    outgoing: Option<Arc<E::Revision>>,
     claim: Option<Arc<Claim>>,
-    resolving: Effort<(), Resolved>,
-    binding: Effort<Terms, Arc<Revision>>,
-    reviewing: Effort<Terms, ()>,
+    resolving: Task<(), Resolved>,
+    binding: Task<Placement, Arc<E::Revision>>,
+    reviewing: Task<Placement, ()>,
 }
 
-impl Slot {
-    pub fn new(program: Arc<Program>, bench: &Bench) -> Self {
+impl<E: Environment> Binding<E> {
+    pub fn new(program: Arc<Program<E::Code>>, context: &SupervisorContext<E>) -> Self {
         Self {
             signer: program.record.signer.clone(),
             program,
             bound: None,
             outgoing: None,
             claim: None,
-            resolving: Effort::new(&bench.bell).refreshing(RESOLVE_EVERY),
-            binding: Effort::new(&bench.bell),
-            reviewing: Effort::new(&bench.bell).refreshing(bench.host.review_interval),
+            resolving: Task::new(&context.notify).refreshing(RESOLVE_EVERY),
+            binding: Task::new(&context.notify),
+            reviewing: Task::new(&context.notify).refreshing(context.environment.review_interval()),
         }
     }
 
@@ -73,139 +62,98 @@ impl Slot {
     }
 
     /// The revision that may run now.
-    pub fn revision(&self) -> Option<&Arc<Revision>> {
+    pub fn revision(&self) -> Option<&Arc<E::Revision>> {
         self.bound.as_ref().map(|(_, revision)| revision)
     }
 
-    /// Succeeds when the revision is bound under exactly the current terms.
-    pub fn poll(&mut self, desired: &Desired, bench: &Bench) -> Result<(), Verdict> {
-        let result = self.advance(desired, bench);
-        if result.as_ref().is_err_and(|verdict| verdict.reason != Reason::Loading) {
-            self.outgoing = None;
-        }
-        result
+    /// Ready when the revision is bound under exactly the current terms.
+    pub fn poll(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> Outcome<Arc<E::Revision>> {
+        self.advance(desired, context).inspect_err(|_| self.outgoing = None)
     }
 
-    fn advance(&mut self, desired: &Desired, bench: &Bench) -> Result<(), Verdict> {
-        let (host, program, spec) = (bench.host.clone(), self.program.clone(), &desired.plugin.spec);
-        let loading = Reason::Loading.because(format!("starting revision {}", self.id()));
-        self.signer =
-            host.loader.check_trust(&program, &desired.home).map_err(|verdict| self.stop(verdict))?;
-        let grant = grant_for(&program.manifest, desired, &host).map_err(|verdict| self.stop(verdict))?;
-        if self.bound.as_ref().is_some_and(|((bound, ..), _)| *bound != grant) {
+    fn advance(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> Outcome<Arc<E::Revision>> {
+        let (environment, program, spec) = (&context.environment, self.program.clone(), &desired.plugin.spec);
+        let starting = || loading(format!("starting revision {}", program.record.revision));
+        self.signer = environment.check_trust(&program).inspect_err(|_| self.stop())?;
+        let grant =
+            desired.grant(&program.manifest, environment.namespaces()).inspect_err(|_| self.stop())?;
+        if self.bound.as_ref().is_some_and(|(bound, _)| bound.grant != grant) {
             self.outgoing = self.revoke();
         }
-
-        self.review(&host)?;
+        self.review(environment).inspect_err(|_| self.stop())?;
 
         let resolve = || {
-            let (host, program) = (host.clone(), program.clone());
-            async move { binding::resolve(&host, &program).await }
+            let (environment, program) = (environment.clone(), program.clone());
+            async move { environment.resolve(&program).await }
         };
-        let resolved = match self.resolving.poll((), resolve).ok_or(loading.clone())? {
-            Err(verdict) if verdict.reason == Reason::WaitingForCRD => return Err(self.stop(verdict)),
-            resolved => resolved?,
-        };
+        let Some(resolved) = self.resolving.poll((), resolve) else { return starting() };
+        let resolved = resolved.inspect_err(|verdict| {
+            if verdict.reason == Reason::WaitingForCRD {
+                self.stop();
+            }
+        })?;
         if program.manifest.role == Role::Controller {
-            let namespaces = grant
-                .local
-                .namespaces
-                .clone()
-                .filter(|_| resolved[0].as_ref().is_some_and(|primary| primary.namespaced));
+            let is_namespaced = resolved[0].as_ref().is_some_and(|primary| primary.namespaced);
             let territory = Territory {
                 kind: program.manifest.primary(),
-                namespaces,
+                namespaces: grant.local.namespaces.clone().filter(|_| is_namespaced),
                 labels: program.manifest.claimed_labels(),
             };
-            let claim = bench.claims.claim(desired.plugin.name(), territory, spec.share_kind);
-            self.claim = Some(claim.map_err(|verdict| self.stop(verdict))?);
+            let claim = context.claims.claim(desired.plugin.name(), territory, spec.share_kind);
+            if !matches!(claim, Ok(Progress::Ready(_))) {
+                self.stop();
+            }
+            self.claim = Some(ready!(claim));
         }
 
-        let terms = (grant, spec.limits.clone(), resolved);
-        if self.bound.as_ref().is_none_or(|(bound, _)| *bound != terms) {
-            let bind = || {
-                let (around, (grant, limits, resolved)) = (bench.around.clone(), terms.clone());
-                async move { binding::bind(&host, &program, resolved, grant, limits, around).await }
-            };
-            let revision = self.binding.poll(terms.clone(), bind).ok_or(loading)??;
-            (self.bound, self.outgoing) = (Some((terms, revision)), None);
-        }
-        self.binding.reset();
-        Ok(())
-    }
-
-    /// Stops the revision if its ServiceAccount may no longer see what is cached for it.
-    fn review(&mut self, host: &Arc<Host>) -> Result<(), Verdict> {
-        let Some((terms, _)) = &self.bound else { return Ok(()) };
-        let review = || {
-            let (host, program, (grant, _, resolved)) = (host.clone(), self.program.clone(), terms.clone());
-            async move {
-                // Binding has only just checked.
-                tokio::time::sleep(host.review_interval / 20).await;
-                host.loader.keep(&program);
-                audit::check_account(&host, &grant, &resolved).await
+        let placement = Placement { grant, limits: spec.limits.clone(), resolved };
+        let revision = match &self.bound {
+            Some((bound, revision)) if *bound == placement => revision.clone(),
+            _ => {
+                let bind = || {
+                    let (environment, program, placement) =
+                        (environment.clone(), program.clone(), placement.clone());
+                    async move { environment.bind(&program, placement).await }
+                };
+                let Some(revision) = self.binding.poll(placement.clone(), bind).transpose()? else {
+                    return starting();
+                };
+                (self.bound, self.outgoing) = (Some((placement, revision.clone())), None);
+                revision
             }
         };
-        match self.reviewing.poll(terms.clone(), review) {
-            Some(Err(verdict)) if verdict.reason == Reason::PermissionsMissing => Err(self.stop(verdict)),
+        self.binding.reset();
+        Ok(Progress::Ready(revision))
+    }
+
+    /// Fails if the revision's ServiceAccount may no longer see what is cached for it.
+    fn review(&mut self, environment: &E) -> Result<(), Verdict> {
+        let Some((placement, _)) = &self.bound else { return Ok(()) };
+        let review = || {
+            let (environment, program, placement) =
+                (environment.clone(), self.program.clone(), placement.clone());
+            async move {
+                // Binding has only just checked.
+                tokio::time::sleep(environment.review_interval() / 20).await;
+                environment.review(&program, &placement).await
+            }
+        };
+        match self.reviewing.poll(placement.clone(), review) {
+            Some(Err(verdict)) if verdict.reason == Reason::PermissionsMissing => Err(verdict),
             _ => Ok(()),
         }
     }
 
-    /// Fails while one of the revision's watches does.
-    pub fn health(&self) -> Result<(), Verdict> {
-        let views = self.revision().into_iter().flat_map(|revision| revision.powers.views.iter());
-        for (view, watch) in views.flat_map(|view| view.watches.iter().map(move |watch| (view, watch))) {
-            let resource = &watch.spec().resource;
-            match watch.health() {
-                Health::Failing(error) => {
-                    return Err(Reason::Degraded.because(format!("cannot watch {resource}: {error}")));
-                }
-                Health::Missing if !view.declared.optional => {
-                    return Err(Reason::WaitingForCRD
-                        .because(format!("the cluster no longer serves {}", resource.kind)));
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    pub fn stop(&mut self, verdict: Verdict) -> Verdict {
+    pub fn stop(&mut self) {
         self.revoke();
         self.claim = None;
         self.binding.reset();
         self.reviewing.reset();
-        verdict
     }
 
-    fn revoke(&mut self) -> Option<Arc<Revision>> {
+    fn revoke(&mut self) -> Option<Arc<E::Revision>> {
         let (_, revision) = self.bound.take()?;
-        revision.revoked.cancel();
+        revision.revoke();
         Some(revision)
     }
-}
-
-pub fn grant_for(manifest: &Manifest, desired: &Desired, host: &Host) -> Result<Grant, Verdict> {
-    let granted = match desired.home {
-        Home::CommandLine(_) => &Permissions::asked_by(manifest),
-        _ => &desired.plugin.spec.permissions,
-    };
-    Grant::new(desired.plugin.name(), manifest, granted, &host.namespaces)
-        .map_err(|missing| Reason::PermissionsMissing.because(missing))
-}
-
-/// Binds a program outside any supervisor, to look at what it would do.
-pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Result<Arc<Revision>, Verdict> {
-    let grant = grant_for(&program.manifest, desired, host)?;
-    let resolved = binding::resolve(host, program).await?;
-    binding::bind(
-        host,
-        program,
-        resolved,
-        grant,
-        desired.plugin.spec.limits.clone(),
-        Surroundings::new(host.roots.clone()),
-    )
-    .await
 }

@@ -5,10 +5,10 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Api, Request},
+    json::path,
     model::{
         Code,
         manifest::Manifest,
-        path,
         status::{Reason, Verdict},
     },
 };

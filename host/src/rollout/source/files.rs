@@ -9,16 +9,16 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Desired, Fleet, Home, Loader, Order};
 use crate::{
+    loader::{Home, LoadRequest, Loader},
     model::{
         names,
         plugin::{API_VERSION, Plugin, PluginSpec},
         trust::TrustPolicy,
-        units::Size,
-        yaml,
     },
-    registry::{Policy, Reference, SCHEME, file},
+    registry::{Policy, Reference, SCHEME},
+    rollout::{Desired, Fleet},
+    util::{file, units::Size, yaml},
 };
 
 const LARGEST_YAML: Size = Size::mebibytes(8);
@@ -52,7 +52,7 @@ pub async fn check(loader: &Loader, paths: &[PathBuf]) -> Result<()> {
     loader.trust.set(policies);
     for desired in wanted {
         if let Home::CommandLine(path) = &desired.home {
-            loader.load(Order::of_file(path, Default::default())).await?;
+            loader.load(LoadRequest::of_file(path, Default::default())).await?;
         }
     }
     Ok(())
@@ -114,7 +114,7 @@ pub async fn follow(fleet: &Fleet, paths: &[PathBuf]) -> Result<()> {
 }
 
 pub fn bare(path: &Path) -> Result<Desired> {
-    let Order { plugin: stem, home, source, .. } = Order::of_file(path, Default::default());
+    let LoadRequest { plugin: stem, home, source, .. } = LoadRequest::of_file(path, Default::default());
     source.oci.as_deref().map(str::parse::<Reference>).transpose()?;
     let name = stem.to_lowercase().replace(['_', ' '], "-");
     names::check_plugin_name(&name)
@@ -141,7 +141,7 @@ fn read_yaml(path: &Path) -> Result<(Vec<Desired>, Vec<Arc<Policy>>)> {
                 .with_context(place)?;
             match (api_version, kind) {
                 (API_VERSION, "Plugin") => {
-                    let plugin = Plugin::parse(document).map_err(anyhow::Error::msg).with_context(place)?;
+                    let plugin = Plugin::parse(document).with_context(place)?;
                     wanted.push(Desired {
                         plugin,
                         invalid: None,
@@ -149,9 +149,7 @@ fn read_yaml(path: &Path) -> Result<(Vec<Desired>, Vec<Arc<Policy>>)> {
                     });
                 }
                 (API_VERSION, "TrustPolicy") => {
-                    let policy = Policy::new(
-                        TrustPolicy::parse(document).map_err(anyhow::Error::msg).with_context(place)?,
-                    );
+                    let policy = Policy::new(TrustPolicy::parse(document).with_context(place)?);
                     if let Some(flaw) = policy.flaws.first() {
                         bail!("{}: {flaw}", place());
                     }

@@ -5,25 +5,18 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
-use super::{Desired, Fleet, Home};
 use crate::{
     cluster::{Client, Object, Watch, WatchSpec},
+    json::selector::Selector,
+    loader::Home,
     model::{
         Kind,
-        plugin::{API_VERSION, Plugin},
-        selector::Selector,
+        plugin::{API_VERSION, Plugin, kind},
         trust::{TrustPolicy, TrustPolicySpec},
     },
     registry::Policy,
+    rollout::{Desired, Fleet},
 };
-
-/// Keeps a deleted Plugin until its passes have drained and its guards are released.
-pub const FINALIZER: &str = "pintle.dev/release";
-pub const FIELD_MANAGER: &str = "pintle";
-
-pub fn kind() -> Kind {
-    Kind::new(API_VERSION, "Plugin")
-}
 
 /// Returns only if the resources cannot be read at the start. Every TrustPolicy applies, whatever its labels.
 pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
@@ -37,8 +30,8 @@ pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
 
     let changed = Arc::new(Notify::new());
     let listen = |watch: &Arc<Watch>| {
-        let bell = changed.clone();
-        watch.listen(move |_| bell.notify_one())
+        let notify = changed.clone();
+        watch.listen(move |_| notify.notify_one())
     };
     let _listening = (listen(&plugins), policies.as_ref().map(listen));
     let (mut known_plugins, mut known_policies) = Default::default();

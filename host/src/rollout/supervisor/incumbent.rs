@@ -2,133 +2,109 @@
 
 use std::sync::Arc;
 
-use super::{
-    Desired, Order, Program,
-    claims::Claim,
-    effort::Effort,
-    loader::Stamp,
-    slot::{Bench, Slot},
-};
 use crate::{
-    controller::Revision,
-    model::{
-        manifest::Role,
-        plugin::Limits,
-        status::{PluginStatus, Reason, RevisionStatus, Verdict},
+    loader::{Program, Stamp},
+    model::{manifest::Role, plugin::Limits, revision::RevisionStatus, status::PluginStatus},
+    rollout::{
+        Desired,
+        binding::{Binding, claims::Claim},
+        context::{SupervisorContext, Task},
+        environment::Environment,
+        progress::{Outcome, Progress, is_loading, loading, ready},
     },
 };
 
-pub struct Incumbent {
-    pub slot: Option<Slot>,
+pub struct Incumbent<E: Environment> {
+    pub binding: Option<Binding<E>>,
     pub previous: Option<RevisionStatus>,
-    /// What status says is the last good revision, until that is in `slot`. It was made so by an earlier run
-    /// of the host, or by the leader.
-    inherited: Option<RevisionStatus>,
-    restoring: Effort<(String, Stamp, Limits), Arc<Program>>,
-    arriving: Option<Slot>,
+    inherited: Option<Inherited<E>>,
     reservation: Option<Arc<Claim>>,
 }
 
-impl Incumbent {
-    pub fn new(status: &PluginStatus, desired: &Desired, bench: &Bench) -> Self {
+/// What status says is the last good revision, until that is the `binding`. It was made so by an earlier run of
+/// the host, or by the leader.
+struct Inherited<E: Environment> {
+    record: RevisionStatus,
+    loading: Task<(Stamp, Limits), Arc<Program<E::Code>>>,
+    binding: Option<Binding<E>>,
+}
+
+impl<E: Environment> Incumbent<E> {
+    pub fn new(status: &PluginStatus, desired: &Desired, context: &SupervisorContext<E>) -> Self {
         let held = status.active.as_ref().filter(|active| active.role == Role::Controller);
         let reservation = held.map(|active| {
-            bench.claims.reserve(desired.plugin.name(), active.primary(), desired.plugin.spec.share_kind)
+            context.claims.reserve(desired.plugin.name(), active.primary(), desired.plugin.spec.share_kind)
         });
-        let mut incumbent = Self {
-            slot: None,
-            previous: None,
-            inherited: None,
-            restoring: Effort::new(&bench.bell),
-            arriving: None,
-            reservation,
-        };
-        incumbent.inherit(status);
+        let mut incumbent = Self { binding: None, previous: None, inherited: None, reservation };
+        incumbent.inherit(status, context);
         incumbent
     }
 
     /// Makes whatever `status` records the last good revision.
-    pub fn inherit(&mut self, status: &PluginStatus) {
+    pub fn inherit(&mut self, status: &PluginStatus, context: &SupervisorContext<E>) {
         let recorded = status.active.as_ref().or(status.previous.as_ref());
-        self.inherited = recorded
-            .filter(|recorded| self.slot.as_ref().is_none_or(|slot| slot.id() != recorded.revision))
-            .cloned();
+        let missing =
+            recorded.filter(|record| self.binding.as_ref().is_none_or(|own| own.id() != record.revision));
+        let under_way = self.inherited.take();
+        self.inherited = missing.cloned().map(|record| match under_way {
+            Some(same) if same.record.revision == record.revision => Inherited { record, ..same },
+            _ => Inherited { record, loading: Task::new(&context.notify), binding: None },
+        });
         self.previous = status.previous.clone().filter(|_| status.active.is_some());
     }
 
     pub fn record(&self) -> Option<RevisionStatus> {
-        self.inherited.clone().or_else(|| self.slot.as_ref().map(Slot::record))
+        let inherited = self.inherited.as_ref().map(|inherited| inherited.record.clone());
+        inherited.or_else(|| self.binding.as_ref().map(Binding::record))
     }
 
-    pub fn revision(&self) -> Option<&Arc<Revision>> {
-        self.slot.as_ref()?.revision()
+    pub fn revision(&self) -> Option<&Arc<E::Revision>> {
+        self.binding.as_ref()?.revision()
     }
 
-    /// Succeeds if the last good revision runs, or there is none.
-    pub fn poll(&mut self, desired: &Desired, bench: &Bench) -> Result<(), Verdict> {
-        let standing = self.slot.as_mut().map_or(Ok(()), |slot| slot.poll(desired, bench));
-        let standing = match self.inherited.clone() {
-            Some(record) => self.restore(&record, desired, bench),
-            None => {
-                self.arriving = None;
-                self.restoring.reset();
-                standing
-            }
-        };
-        if !standing.as_ref().is_err_and(|verdict| verdict.reason == Reason::Loading) {
+    /// Ready if the last good revision runs, or there is none.
+    pub fn poll(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> Outcome {
+        let own = self.binding.as_mut().map(|binding| binding.poll(desired, context));
+        let outcome = self.restore(desired, context).or(own);
+        if !outcome.as_ref().is_some_and(is_loading) {
             self.reservation = None;
         }
-        standing
+        if let Some(outcome) = outcome {
+            ready!(outcome);
+        }
+        Ok(Progress::Ready(()))
     }
 
-    fn restore(&mut self, record: &RevisionStatus, desired: &Desired, bench: &Bench) -> Result<(), Verdict> {
-        let (host, order) = (bench.host.clone(), Order::recorded(record, desired));
-        let input =
-            (record.revision.clone(), host.loader.stamp(&order.source, &order.home), order.limits.clone());
-        let restored = self.restoring.poll(input, || async move { host.loader.load(order).await });
-        let program = restored
-            .ok_or_else(|| Reason::Loading.because(format!("loading revision {}", record.revision)))??;
-        self.arriving.take_if(|arriving| arriving.id() != program.record.revision);
-        let standing = self.arriving.get_or_insert_with(|| Slot::new(program, bench)).poll(desired, bench);
+    fn restore(
+        &mut self,
+        desired: &Desired,
+        context: &SupervisorContext<E>,
+    ) -> Option<Outcome<Arc<E::Revision>>> {
+        let runs = self.revision().is_some();
+        let Inherited { record, loading: task, binding } = self.inherited.as_mut()?;
+        let (environment, request) = (context.environment.clone(), desired.request_for(record));
+        let input = (environment.stamp(&request), request.limits.clone());
+        let program = match task.poll(input, || async move { environment.load(request).await }) {
+            None => return Some(loading(format!("loading revision {}", record.revision))),
+            Some(Err(verdict)) => return Some(Err(verdict)),
+            Some(Ok(program)) => program,
+        };
+        let outcome = binding.get_or_insert_with(|| Binding::new(program, context)).poll(desired, context);
         // What runs now goes on until its successor is ready.
-        if standing.is_ok() || self.revision().is_none() {
-            (self.slot, self.inherited) = (self.arriving.take(), None);
+        if matches!(outcome, Ok(Progress::Ready(_))) || !runs {
+            self.binding = self.inherited.take()?.binding;
         }
-        standing
+        Some(outcome)
     }
 
-    pub fn replace(&mut self, successor: Slot) {
+    pub fn replace(&mut self, successor: Binding<E>) {
         self.previous = self.record().filter(|old| old.revision != successor.id()).or(self.previous.take());
-        (self.slot, self.inherited, self.arriving, self.reservation) = (Some(successor), None, None, None);
+        (self.binding, self.inherited, self.reservation) = (Some(successor), None, None);
     }
 
-    pub fn stop(&mut self, verdict: Verdict) -> Verdict {
-        (self.arriving, self.reservation) = (None, None);
-        self.slot.as_mut().map_or(verdict.clone(), |slot| slot.stop(verdict))
-    }
-}
-
-impl Order {
-    /// For what the spec names.
-    pub(super) fn specified(desired: &Desired) -> Self {
-        let spec = &desired.plugin.spec;
-        Self {
-            plugin: desired.plugin.name().into(),
-            home: desired.home.clone(),
-            source: spec.source.clone(),
-            settings: spec.settings.clone(),
-            limits: spec.limits.clone(),
-            digest: None,
-        }
-    }
-
-    /// For exactly a revision that has run, or been tried, before.
-    pub(super) fn recorded(record: &RevisionStatus, desired: &Desired) -> Self {
-        Self {
-            source: record.source.clone(),
-            settings: record.settings.clone(),
-            digest: Some(record.digest.clone()),
-            ..Self::specified(desired)
-        }
+    pub fn stop(&mut self) {
+        self.reservation = None;
+        self.inherited.iter_mut().for_each(|inherited| inherited.binding = None);
+        self.binding.iter_mut().for_each(Binding::stop);
     }
 }

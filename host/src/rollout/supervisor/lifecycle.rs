@@ -1,210 +1,297 @@
-//! The revision that the spec names, on its way to becoming the active one.
+//! Decides which revision gets which keys. A round compares the desired and the actual state, and takes what step
+//! it can without waiting.
 
 use std::sync::Arc;
 
-use super::{
-    Desired, Order, Program,
-    effort::Effort,
-    incumbent::Incumbent,
-    loader::Stamp,
-    slot::{Bench, Slot},
-    trial::Trial,
-};
+use super::{incumbent::Incumbent, state::State};
 use crate::{
-    controller::Revision,
+    loader::{LoadRequest, Program, Stamp},
     model::{
-        plugin::{Limits, Settings, Source},
+        plugin::Limits,
+        revision::RevisionStatus,
         rollout::Candidate,
-        status::{PluginStatus, Reason, RevisionStatus, Verdict},
+        source::{Settings, Source},
+        status::{PluginStatus, Reason, Verdict},
+    },
+    rollout::{
+        Desired,
+        binding::Binding,
+        context::{SupervisorContext, Task},
+        environment::{Environment, Running},
+        progress::{Outcome, Progress, is_loading, loading, ready},
+        trial::{Canary, Preview, steps},
     },
 };
 
-pub struct Successor {
-    loading: Effort<(Source, Settings, Stamp, Limits), Arc<Program>>,
-    pub slot: Option<Slot>,
-    trial: Trial,
-    /// The revision that a standby has loaded, since `loading` does not tell two digests of one tag apart.
-    followed: Option<String>,
-    is_loading: bool,
-    /// For status, where it outlasts a suspension, a rollback and a restart.
-    pub candidate: Option<Candidate>,
+type Loaded<E> = Arc<Program<<E as Environment>::Code>>;
+
+pub struct Lifecycle<E: Environment> {
+    pub context: SupervisorContext<E>,
+    pub state: State<E>,
+    pub incumbent: Incumbent<E>,
+    /// All that outlasts a restart.
+    pub status: PluginStatus,
+    /// The spec's revision. It is polled in most states, since a file can change under an unchanged spec.
+    loading: Task<(Source, Settings, Stamp, Limits), Loaded<E>>,
 }
 
-impl Successor {
-    pub fn new(candidate: Option<Candidate>, bench: &Bench) -> Self {
-        Self {
-            loading: Effort::new(&bench.bell),
-            slot: None,
-            trial: Trial::new(bench),
-            followed: None,
-            is_loading: false,
-            candidate,
+/// What one round has decided.
+pub struct Decision<R> {
+    pub active: Option<Arc<R>>,
+    /// With its share of the keys, in percent.
+    pub canary: Option<(Arc<R>, u32)>,
+    /// No pass may start: the Plugin is suspended, or a canary is about to get its keys back, and the active
+    /// revision must not undo its work meanwhile.
+    pub is_paused: bool,
+    pub verdict: Verdict,
+}
+
+impl<E: Environment> Lifecycle<E> {
+    pub fn new(context: SupervisorContext<E>, desired: &Desired) -> Self {
+        let status = desired.recorded_status();
+        let (incumbent, loading) = (Incumbent::new(&status, desired, &context), Task::new(&context.notify));
+        Self { context, state: State::Loading, incumbent, status, loading }
+    }
+
+    /// Comes before each round. Takes the leader's status on a standby, and once more when that takes over.
+    pub fn follow(&mut self, desired: &Desired, is_standby: bool) {
+        let followed = match &mut self.state {
+            State::Following { revision } => revision.take(),
+            _ if is_standby => None,
+            _ => return,
+        };
+        self.status = desired.recorded_status();
+        self.incumbent.inherit(&self.status, &self.context);
+        let candidate = self.status.candidate.iter().map(|candidate| &candidate.record);
+        let specified =
+            candidate.chain(&self.status.active).find(|record| desired.specifies(record)).cloned();
+        let revision = specified.as_ref().map(|record| record.revision.clone());
+        if followed != revision {
+            self.loading.reset();
+        }
+        if let Some(record) = specified {
+            drop(self.load(desired.request(record.source.oci.is_some().then_some(record.digest))));
+        }
+        self.state = if is_standby { State::Following { revision } } else { State::Loading };
+    }
+
+    pub fn round(&mut self, desired: &Desired) -> Decision<E::Revision> {
+        let suspended = desired.plugin.spec.suspend;
+        let mut last_good = match &desired.invalid {
+            // With no spec to go by, there is no grant either.
+            Some(why) => {
+                self.incumbent.stop();
+                Err(Reason::InvalidPlugin.because(why))
+            }
+            None => self.incumbent.poll(desired, &self.context),
+        };
+        let was_starting = is_loading(&last_good);
+        let update = if desired.invalid.is_some() || suspended {
+            self.halt();
+            let suspended = || Reason::Suspended.because("spec.suspend is set");
+            Err(desired.invalid.as_ref().map_or_else(suspended, |why| Reason::InvalidPlugin.because(why)))
+        } else if self.state.is_following() {
+            Ok(Progress::Ready(()))
+        } else {
+            let before = self.incumbent.record().map(|record| record.revision);
+            let update = self.advance(&last_good, desired).inspect_err(|_| self.pause());
+            let is_replaced = before != self.incumbent.record().map(|record| record.revision);
+            if matches!(self.state, State::Current) && (is_replaced || was_starting) {
+                last_good = self.incumbent.poll(desired, &self.context);
+            }
+            update
+        };
+
+        let (active, canary) = (self.incumbent.revision().cloned(), self.state.canary());
+        let runs = active.is_some() || (was_starting && self.status.active.is_some());
+        let record = self.incumbent.record();
+        (self.status.active, self.status.previous) =
+            if runs { (record, self.incumbent.previous.clone()) } else { (None, record) };
+        let is_resuming = is_loading(&update) && canary.is_none() && self.status.has_canary();
+        Decision {
+            active,
+            canary,
+            is_paused: suspended || is_resuming,
+            verdict: self.verdict(update, last_good),
         }
     }
 
-    /// The revision that is on trial, and its share of the keys.
-    pub fn canary(&self) -> Option<(Arc<Revision>, u32)> {
-        Some((self.slot.as_ref()?.revision()?.clone(), self.trial.share()?))
+    /// Lets go of the spec's revision.
+    pub fn halt(&mut self) {
+        if !self.state.is_following() {
+            self.state = State::Halted;
+            self.pause();
+        }
     }
 
-    /// Whether a canary is about to get its keys back. Meanwhile the active revision must not undo its work.
-    pub fn is_resuming(&self) -> bool {
-        let is_under_way = |candidate: &Candidate| candidate.step > 0 && candidate.rolled_back.is_none();
-        self.is_loading && self.canary().is_none() && self.candidate.as_ref().is_some_and(is_under_way)
-    }
-
-    /// Lets go of the new revision, and keeps the record of how far it got.
-    pub fn stand_down(&mut self, bench: &Bench) {
-        (self.slot, self.trial, self.is_loading) = (None, Trial::new(bench), false);
-        self.pause();
-    }
-
-    /// Time in which the candidate has no keys shows nothing, so the step's hold will begin again.
+    /// Takes a canary's keys away. Time without them shows nothing, so the step's hold will begin again.
     fn pause(&mut self) {
-        self.trial.pause();
-        if let Some(candidate) = self.candidate.as_mut().filter(|candidate| candidate.rolled_back.is_none()) {
+        if matches!(self.state, State::Canary(..)) {
+            self.state.enter(State::Starting);
+        }
+        if let Some(candidate) =
+            self.status.candidate.as_mut().filter(|candidate| candidate.rolled_back.is_none())
+        {
             candidate.step_started_at = None;
         }
     }
 
-    /// On a standby: keeps what the leader made of the spec loaded, so that a take-over finds nothing to wait for.
-    pub fn follow(&mut self, status: &PluginStatus, desired: &Desired, bench: &Bench) {
-        let mut records = status.candidate.iter().map(|candidate| &candidate.record).chain(&status.active);
-        let specified = records.find(|record| is_specified(record, desired));
-        let revision = specified.map(|record| record.revision.clone());
-        if std::mem::replace(&mut self.followed, revision) != self.followed {
-            self.loading.reset();
-        }
-        if let Some(record) = specified {
-            let digest = record.source.oci.is_some().then(|| record.digest.clone());
-            drop(self.load(Order { digest, ..Order::specified(desired) }, bench));
-        }
-        self.candidate = status.candidate.clone();
-    }
-
-    /// Takes the next step. Succeeds when the spec's revision is the incumbent, whose `standing` is given.
-    pub fn advance(
-        &mut self,
-        incumbent: &mut Incumbent,
-        standing: &Result<(), Verdict>,
-        desired: &Desired,
-        bench: &Bench,
-    ) -> Result<(), Verdict> {
-        let advanced = self.try_to_advance(incumbent, standing, desired, bench);
-        self.is_loading = advanced.as_ref().is_err_and(|verdict| verdict.reason == Reason::Loading);
-        match advanced.as_ref().map_err(|verdict| verdict.reason) {
-            Ok(()) => {
-                self.stand_down(bench);
-                self.candidate = None;
-            }
-            Err(Reason::RolledBack) => self.stand_down(bench),
-            Err(Reason::RollingOut | Reason::Loading) => {}
-            Err(_) => self.pause(),
-        }
-        advanced
-    }
-
-    fn try_to_advance(
-        &mut self,
-        incumbent: &mut Incumbent,
-        standing: &Result<(), Verdict>,
-        desired: &Desired,
-        bench: &Bench,
-    ) -> Result<(), Verdict> {
-        let (spec, old) = (&desired.plugin.spec, incumbent.record());
-        if self.candidate.take_if(|candidate| !is_specified(&candidate.record, desired)).is_some() {
-            self.stand_down(bench);
-        }
-        self.slot.take_if(|slot| !is_specified(&slot.program.record, desired));
-        // A tag is resolved once per change of source, and not again after a restart or a change of settings.
-        let mut known = self
-            .candidate
-            .iter()
-            .map(|candidate| &candidate.record)
-            .chain(self.slot.iter().map(|slot| &slot.program.record))
-            .chain(&old);
-        let digest = known
-            .find(|known| spec.source.oci.is_some() && known.source == spec.source)
-            .map(|known| known.digest.clone());
-        let loaded = self.load(Order { digest, ..Order::specified(desired) }, bench);
-        let program = match (loaded, &mut self.slot) {
-            (Ok(program), _) => program,
-            // While a file is read again, the grant and trust still bind what was read before.
-            (Err(verdict), Some(slot)) if verdict.reason == Reason::Loading => {
-                return slot.poll(desired, bench).and(Err(verdict));
-            }
-            (Err(verdict), slot) => {
-                *slot = None;
-                return Err(verdict);
-            }
-        };
-
-        let wanted = &program.record;
-        if let Some(active) = incumbent.slot.as_mut().filter(|active| active.id() == wanted.revision) {
+    /// Ready when the spec's revision is the last good one.
+    fn advance(&mut self, last_good: &Outcome, desired: &Desired) -> Outcome {
+        let program = ready!(self.load_specified(desired));
+        match self.incumbent.binding.as_mut().filter(|active| active.id() == program.record.revision) {
             // The same bytes may have come from a new source.
-            active.program = program;
-            return Ok(());
+            Some(active) => active.program = program,
+            None => {
+                let (record, revision) = ready!(self.start(program, desired));
+                ready!(self.try_out(record, &revision, last_good, desired));
+                self.state.take_binding().into_iter().for_each(|binding| self.incumbent.replace(binding));
+            }
         }
-        old.iter().try_for_each(|old| check_succession(old, wanted))?;
-        self.candidate.take_if(|candidate| {
+        (self.state, self.status.candidate) = (State::Current, None);
+        Ok(Progress::Ready(()))
+    }
+
+    fn load_specified(&mut self, desired: &Desired) -> Outcome<Loaded<E>> {
+        let is_outdated =
+            self.status.candidate.take_if(|candidate| !desired.specifies(&candidate.record)).is_some();
+        if is_outdated
+            || self.state.binding().is_none_or(|binding| !desired.specifies(&binding.program.record))
+        {
+            self.state = State::Loading;
+        }
+        // A tag is resolved once per change of source, and not again after a restart or a change of settings.
+        let (source, old) = (&desired.plugin.spec.source, self.incumbent.record());
+        let candidate = self.status.candidate.iter().map(|candidate| &candidate.record);
+        let mut known =
+            candidate.chain(self.state.binding().map(|binding| &binding.program.record)).chain(&old);
+        let digest = known
+            .find(|known| source.oci.is_some() && known.source == *source)
+            .map(|known| known.digest.clone());
+        let loaded = self.load(desired.request(digest)).inspect_err(|_| self.state = State::Loading)?;
+        // While a file is read again, the grant and trust still bind what was read before.
+        if let (Progress::Pending(_), Some(binding)) = (&loaded, self.state.binding_mut()) {
+            ready!(binding.poll(desired, &self.context));
+        }
+        Ok(loaded)
+    }
+
+    fn load(&mut self, request: LoadRequest) -> Outcome<Loaded<E>> {
+        let environment = self.context.environment.clone();
+        let input = (
+            request.source.clone(),
+            request.settings.clone(),
+            environment.stamp(&request),
+            request.limits.clone(),
+        );
+        match self.loading.poll(input, || async move { environment.load(request).await }) {
+            Some(loaded) => loaded.map(Progress::Ready),
+            None => loading("loading the plugin"),
+        }
+    }
+
+    /// Binds a program that is not the last good one, unless it is refused or was rolled back.
+    fn start(
+        &mut self,
+        program: Loaded<E>,
+        desired: &Desired,
+    ) -> Outcome<(RevisionStatus, Arc<E::Revision>)> {
+        let wanted = &program.record;
+        self.incumbent.record().iter().try_for_each(|old| check_succession(old, wanted))?;
+        self.status.candidate.take_if(|candidate| {
             candidate.record.revision != wanted.revision
                 || candidate.rolled_back.as_ref().is_some_and(|back| back.generation != desired.generation())
         });
-        if let Some(back) = self.candidate.as_ref().and_then(|candidate| candidate.rolled_back.as_ref()) {
+        if let Some(back) =
+            self.status.candidate.as_ref().and_then(|candidate| candidate.rolled_back.as_ref())
+        {
+            self.state = State::RolledBack;
             return Err(Reason::RolledBack.because(&back.message));
         }
-        if self.slot.as_ref().is_some_and(|slot| slot.id() != wanted.revision) {
-            self.stand_down(bench);
+        if self.state.binding().is_none_or(|binding| binding.id() != wanted.revision) {
+            self.state = State::Starting(Binding::new(program.clone(), &self.context));
         }
-        let slot = self.slot.get_or_insert_with(|| Slot::new(program.clone(), bench));
-        slot.program = program.clone();
-        slot.poll(desired, bench)?;
+        let binding = self.state.binding_mut().expect("the state has just been given one");
+        binding.program = program;
+        let revision = ready!(binding.poll(desired, &self.context));
+        Ok(Progress::Ready((binding.record(), revision)))
+    }
 
-        let has_run = old.iter().chain(&incumbent.previous).any(|known| known.revision == wanted.revision);
-        if let Some(revision) =
-            slot.revision().filter(|_| !has_run && (spec.rollout.preview || !spec.rollout.steps.is_empty()))
-        {
-            let candidate = self.candidate.get_or_insert_with(|| Candidate::new(slot.record()));
-            slot.health()?;
-            let trouble = standing.as_ref().err();
-            if trouble.is_some_and(|verdict| verdict.reason == Reason::Loading) || !bench.host.is_leading() {
-                return Err(Reason::Loading
-                    .because(format!("revision {} is waiting for its rollout", wanted.revision)));
+    /// Ready when the revision may take over.
+    fn try_out(
+        &mut self,
+        record: RevisionStatus,
+        revision: &Arc<E::Revision>,
+        last_good: &Outcome,
+        desired: &Desired,
+    ) -> Outcome {
+        let (rollout, environment, id) =
+            (&desired.plugin.spec.rollout, &self.context.environment, revision.id());
+        let has_run =
+            self.incumbent.record().iter().chain(&self.incumbent.previous).any(|known| known.revision == id);
+        if has_run || !(rollout.preview || !rollout.steps.is_empty()) {
+            return Ok(Progress::Ready(()));
+        }
+        let candidate = self.status.candidate.get_or_insert_with(|| Candidate::new(record));
+        revision.health()?;
+        if is_loading(last_good) || !environment.is_leading() {
+            return loading(format!("revision {id} is waiting for its rollout"));
+        }
+
+        if Preview::<E::Revision>::is_required(candidate, desired) {
+            if !matches!(self.state, State::Previewing(..)) {
+                self.state.enter(|binding| State::Previewing(binding, Preview::new(&self.context)));
             }
-            self.trial.advance(candidate, revision, incumbent.revision(), desired, bench)?;
+            let State::Previewing(_, preview) = &mut self.state else {
+                unreachable!("it has just been entered")
+            };
+            return Ok(Progress::Pending(preview.poll(candidate, revision, desired, environment)));
+        }
+        if rollout.steps.is_empty() {
+            return Ok(Progress::Ready(()));
+        }
+        let Some(active) = self.incumbent.revision() else {
             // With the last good revision ruled out there is no canary, but a passing outage must not skip one.
-            if let Some(outage) =
-                trouble.filter(|verdict| matches!(verdict.reason, Reason::FetchFailed | Reason::Degraded))
-                && incumbent.revision().is_none()
-                && !spec.rollout.steps.is_empty()
-            {
-                return Err(outage.reason.because(format!(
-                    "revision {} cannot be tried without the last good one: {outage}. To go ahead at once, remove spec.rollout.steps",
-                    wanted.revision
-                )));
-            }
+            return match last_good {
+                Err(outage) if matches!(outage.reason, Reason::FetchFailed | Reason::Degraded) => Err(outage.reason.because(format!(
+                    "revision {id} cannot be tried without the last good one: {outage}. To go ahead at once, remove spec.rollout.steps"
+                ))),
+                _ => Ok(Progress::Ready(())),
+            };
+        };
+        if !matches!(&self.state, State::Canary(_, canary) if canary.compares(revision, active)) {
+            self.state.enter(|binding| State::Canary(binding, Canary::resume(revision, active, candidate)));
         }
-        self.slot.take().into_iter().for_each(|slot| incumbent.replace(slot));
-        Ok(())
+        let State::Canary(_, canary) = &mut self.state else { unreachable!("it has just been entered") };
+        steps::advance(canary, candidate, desired, environment.now())
+            .inspect_err(|_| self.state = State::RolledBack)
     }
 
-    fn load(&mut self, order: Order, bench: &Bench) -> Result<Arc<Program>, Verdict> {
-        let host = bench.host.clone();
-        let input = (
-            order.source.clone(),
-            order.settings.clone(),
-            host.loader.stamp(&order.source, &order.home),
-            order.limits.clone(),
-        );
-        let loaded = self.loading.poll(input, || async move { host.loader.load(order).await });
-        loaded.unwrap_or_else(|| Err(Reason::Loading.because("loading the plugin")))
+    fn verdict(&self, update: Outcome, last_good: Outcome) -> Verdict {
+        let (Ok(Progress::Pending(verdict)) | Err(verdict)) = update else {
+            return match (last_good, self.incumbent.revision()) {
+                (Ok(Progress::Pending(verdict)) | Err(verdict), _) => verdict,
+                (_, Some(active)) => active.health().err().unwrap_or_else(|| {
+                    Reason::Running.because(format!("revision {} is running", active.id()))
+                }),
+                // A standby, for a plugin that the leader has not started.
+                (_, None) => {
+                    let ready = self
+                        .status
+                        .ready()
+                        .map(|ready| (Reason::named(&ready.reason), ready.message.as_str()));
+                    let (reason, message) = ready.unwrap_or((Reason::Loading, "waiting for the leader"));
+                    reason.because(message)
+                }
+            };
+        };
+        match last_good {
+            Err(stopped) if stopped != verdict && self.incumbent.binding.is_some() => verdict
+                .reason
+                .because(format!("{verdict}. The last good revision cannot run either: {stopped}")),
+            _ => verdict,
+        }
     }
-}
-
-fn is_specified(record: &RevisionStatus, desired: &Desired) -> bool {
-    let spec = &desired.plugin.spec;
-    record.source == spec.source
-        && crate::model::diff::same(&record.settings.clone().into(), &spec.settings.clone().into())
 }
 
 fn check_succession(old: &RevisionStatus, new: &RevisionStatus) -> Result<(), Verdict> {

@@ -1,4 +1,4 @@
-//! Tells how a plugin stands: in the log and, for a Plugin resource, in its status and Events.
+//! Reports the state of a plugin: in the log and, for a Plugin resource, in its status and Events.
 
 use std::{collections::BTreeSet, sync::Arc};
 
@@ -6,19 +6,17 @@ use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{
-    Desired, Home, Host, Program,
-    resources::{self, FIELD_MANAGER, FINALIZER},
-    slot::Bench,
-};
 use crate::{
     cluster::{Action, Object, Objects, SaveOptions, Write, events::Recorder, save},
+    loader::{Home, Program},
     model::{
         CallError, Code, PatchType,
-        backoff::Backoff,
+        plugin::{self, FIELD_MANAGER, FINALIZER},
         rules::Permissions,
         status::{GuardStatus, PluginStatus, Reason, Verdict},
     },
+    rollout::{Desired, Host},
+    util::backoff::Backoff,
 };
 
 const RETRY: Backoff = Backoff::millis(100, 10_000);
@@ -32,12 +30,12 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(bench: &Bench, desired: &Desired) -> Self {
+    pub fn new(host: &Arc<Host>, desired: &Desired) -> Self {
         let (outbox, statuses) = watch::channel(None);
-        let writer = tokio::spawn(write_statuses(bench.host.clone(), desired.plugin.name().into(), statuses));
+        let writer = tokio::spawn(write_statuses(host.clone(), desired.plugin.name().into(), statuses));
         Self {
-            recorder: Arc::new(Recorder::new(&bench.host.client.api, "pintle")),
-            host: bench.host.clone(),
+            recorder: Arc::new(Recorder::new(&host.client.api, "pintle")),
+            host: host.clone(),
             last: None,
             outbox,
             _writer: AbortOnDropHandle::new(writer),
@@ -131,7 +129,7 @@ impl Reporter {
         if self.host.is_leading()
             && let Home::Cluster(object) = &desired.home
         {
-            self.recorder.record(&resources::kind(), object, warning, reason, message);
+            self.recorder.record(&plugin::kind(), object, warning, reason, message);
         }
     }
 }
@@ -156,7 +154,7 @@ async fn write_statuses(
 }
 
 async fn write_status(host: &Host, object: &Object, status: &PluginStatus) -> Result<(), CallError> {
-    let (plugins, stored) = (host.client.require(&resources::kind()).await?, object.value());
+    let (plugins, stored) = (host.client.require(&plugin::kind()).await?, object.value());
     let metadata = object.metadata();
     if !metadata.has_finalizer(FINALIZER) && metadata.deletion_timestamp.is_none() {
         let before =

@@ -4,31 +4,29 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use tokio::sync::Notify;
 
-use super::{
-    Desired, Home, Host,
-    effort::Effort,
-    report::Reporter,
-    resources::{self, FIELD_MANAGER, FINALIZER},
-};
+use super::report::Reporter;
 use crate::{
     capability::scopes,
     cluster::{Client, Freshness, Query, remove_finalizer},
     controller::guard,
+    loader::Home,
     model::{
         CallError, Kind,
         grant::Namespaces,
+        plugin::{self, FIELD_MANAGER, FINALIZER},
         status::{GuardStatus, Reason, Verdict},
     },
+    rollout::{Desired, Host, context::Task},
 };
 
 pub struct Retirement {
-    releasing: Effort<(Vec<GuardStatus>, BTreeSet<GuardStatus>), ()>,
-    finishing: Effort<(), ()>,
+    releasing: Task<(Vec<GuardStatus>, BTreeSet<GuardStatus>), ()>,
+    finishing: Task<(), ()>,
 }
 
 impl Retirement {
-    pub fn new(bell: &Arc<Notify>) -> Self {
-        Self { releasing: Effort::new(bell), finishing: Effort::new(bell) }
+    pub fn new(notify: &Arc<Notify>) -> Self {
+        Self { releasing: Task::new(notify), finishing: Task::new(notify) }
     }
 
     /// Releases the guards that are `held` but no longer `wanted`, and takes them out of `held` once that is done.
@@ -81,11 +79,11 @@ impl Retirement {
                 let message = left.unwrap_or_else(|error| {
                     format!("Its objects and their finalizers stay, but cannot be counted: {error}")
                 });
-                recorder.record(&resources::kind(), plugin, false, "Deleted", &message);
+                recorder.record(&plugin::kind(), plugin, false, "Deleted", &message);
                 let failed = |error| {
                     Reason::Degraded.because(format!("cannot remove the Plugin's finalizer: {error}"))
                 };
-                let plugins = host.client.require(&resources::kind()).await.map_err(failed)?;
+                let plugins = host.client.require(&plugin::kind()).await.map_err(failed)?;
                 remove_finalizer(&host.client, &plugins, plugin, FINALIZER, FIELD_MANAGER)
                     .await
                     .map_err(failed)
@@ -124,7 +122,7 @@ async fn release(
             Err(error) => {
                 tracing::warn!(plugin, kind, finalizer, %error, "guard not released");
                 return Err(Reason::Degraded.because(format!(
-                    "cannot remove {finalizer} from {kind} objects: {error}. Mend that, or run `pintle release {kind} {finalizer}` and then remove the Plugin's own finalizer"
+                    "cannot remove {finalizer} from {kind} objects: {error}. Fix that, or run `pintle release {kind} {finalizer}` and then remove the Plugin's own finalizer"
                 )));
             }
         }

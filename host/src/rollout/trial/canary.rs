@@ -1,17 +1,15 @@
 //! A candidate's share of the keys, and how it fares with them. It is worked out anew after a restart.
 
-use std::{
-    collections::HashSet,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use tokio::time::Instant;
 
 use crate::{
-    controller::Revision,
     model::{
         Key,
         rollout::{Candidate, Figures, in_share},
     },
+    rollout::environment::Running,
 };
 
 /// Failures must last this long to count, which leaves time for the retries that settle a conflict.
@@ -19,10 +17,11 @@ const GRACE: Duration = Duration::from_secs(1);
 /// Status is not rewritten for the figures alone more often than this.
 const FIGURES_EVERY: Duration = Duration::from_secs(2);
 
-pub struct Canary {
-    candidate: Arc<Revision>,
-    active: Arc<Revision>,
+pub struct Canary<R> {
+    candidate: Arc<R>,
+    active: Arc<R>,
     pub percent: u32,
+    is_handed_over: bool,
     /// Keys that were failing when the candidate got them.
     excused: HashSet<Key>,
     /// As many again, which an earlier run of the host excused and did not name.
@@ -32,7 +31,7 @@ pub struct Canary {
     counted: ([Figures; 2], Instant),
 }
 
-pub enum Standing {
+pub enum Judgement {
     /// Some key has had no pass yet, or failures may still clear.
     Open,
     Sound,
@@ -42,17 +41,18 @@ pub enum Standing {
     },
 }
 
-impl Canary {
+impl<R: Running> Canary<R> {
     /// With the share that `state` records, which is none before the first step.
-    pub fn resume(candidate: &Arc<Revision>, active: &Arc<Revision>, state: &Candidate) -> Self {
+    pub fn resume(candidate: &Arc<R>, active: &Arc<R>, state: &Candidate) -> Self {
         let mut canary = Self {
             candidate: candidate.clone(),
             active: active.clone(),
             percent: 0,
+            is_handed_over: false,
             excused: HashSet::new(),
             excused_earlier: 0,
             failing_since: None,
-            counted: ([candidate, active].map(|revision| revision.tally.lock().figures), Instant::now()),
+            counted: ([candidate, active].map(|revision| revision.tally().lock().figures), Instant::now()),
         };
         canary.resize(state.percent);
         // After a pause in this same run, those that were counted earlier are known by name again.
@@ -60,17 +60,26 @@ impl Canary {
         canary
     }
 
-    pub fn compares(&self, candidate: &Arc<Revision>, active: &Arc<Revision>) -> bool {
+    pub fn compares(&self, candidate: &Arc<R>, active: &Arc<R>) -> bool {
         Arc::ptr_eq(&self.candidate, candidate) && Arc::ptr_eq(&self.active, active)
+    }
+
+    pub fn active_id(&self) -> &str {
+        self.active.id()
+    }
+
+    /// Whether it has its keys. They are handed over after the first round, so it cannot be judged in that.
+    pub fn begin_round(&mut self) -> bool {
+        std::mem::replace(&mut self.is_handed_over, true)
     }
 
     /// Until the active revision has had a pass on each of its keys, it is not known which were failing before.
     pub fn may_widen(&self) -> bool {
-        self.active.tally.lock().has_visited(|key| !in_share(key, self.percent))
+        self.active.tally().lock().has_visited(|key| !in_share(key, self.percent))
     }
 
     pub fn resize(&mut self, percent: u32) {
-        let active = self.active.tally.lock();
+        let active = self.active.tally().lock();
         self.excused.extend(active.failing.iter().filter(|key| !in_share(key, self.percent)).cloned());
         self.excused.retain(|key| in_share(key, percent));
         self.percent = percent;
@@ -80,24 +89,24 @@ impl Canary {
         (self.excused.len() + self.excused_earlier) as u32
     }
 
-    pub fn standing(&mut self, max_failure_percent: u32) -> Standing {
+    pub fn judge(&mut self, max_failure_percent: u32) -> Judgement {
         let is_judged = |key: &Key| in_share(key, self.percent) && !self.excused.contains(key);
         let (mut judged, all_visited): (HashSet<_>, _) = {
-            let tally = self.candidate.tally.lock();
+            let tally = self.candidate.tally().lock();
             let failing = tally.failing.iter().filter(|key| is_judged(key)).cloned().collect();
             (failing, tally.has_visited(|key| in_share(key, self.percent)))
         };
         let failing = judged.len().saturating_sub(self.excused_earlier);
         if failing > 0 {
-            judged.extend(self.candidate.all_keys().into_iter().filter(is_judged));
+            judged.extend(self.candidate.keys().into_iter().filter(is_judged));
         }
         let of = judged.len().saturating_sub(self.excused_earlier);
         let too_many = failing * 100 > of * max_failure_percent as usize;
         self.failing_since = too_many.then(|| self.failing_since.unwrap_or_else(Instant::now));
         match self.failing_since {
-            Some(since) if since.elapsed() >= GRACE => Standing::Failed { failing, of },
-            None if all_visited => Standing::Sound,
-            _ => Standing::Open,
+            Some(since) if since.elapsed() >= GRACE => Judgement::Failed { failing, of },
+            None if all_visited => Judgement::Sound,
+            _ => Judgement::Open,
         }
     }
 
@@ -106,7 +115,7 @@ impl Canary {
     }
 
     pub fn add_figures(&mut self, state: &mut Candidate) {
-        let now = [&self.candidate, &self.active].map(|revision| revision.tally.lock().figures);
+        let now = [&self.candidate, &self.active].map(|revision| revision.tally().lock().figures);
         state.figures = state.figures.plus(self.counted.0[0], now[0]);
         state.active_figures = state.active_figures.plus(self.counted.0[1], now[1]);
         self.counted = (now, Instant::now());

@@ -7,9 +7,9 @@ use super::{
     mask::{MASK, Mask},
     overlay::{Edit, Overlay},
 };
-use crate::model::{
-    Key, Kind,
-    difference::{Difference, Step, differences},
+use crate::{
+    json::difference::{Difference, Segment, differences},
+    model::{Key, Kind},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -81,10 +81,10 @@ fn effect(cluster: &str, kind: &Kind, key: &Key, edit: &Edit, mask: &Mask) -> Op
         let is_secret = kind.is_secret()
             && !matches!(
                 difference.path[..],
-                [Step::Member("type")]
+                [Segment::Member("type")]
                     | [
-                        Step::Member("metadata"),
-                        Step::Member("generateName" | "labels" | "ownerReferences" | "finalizers"),
+                        Segment::Member("metadata"),
+                        Segment::Member("generateName" | "labels" | "ownerReferences" | "finalizers"),
                         ..
                     ]
             );
@@ -110,8 +110,8 @@ fn effect(cluster: &str, kind: &Kind, key: &Key, edit: &Edit, mask: &Mask) -> Op
 fn is_identity(difference: &Difference) -> bool {
     let in_metadata = matches!(
         difference.path[..],
-        [Step::Member("metadata"), Step::Member("name" | "namespace" | "uid" | "creationTimestamp")]
+        [Segment::Member("metadata"), Segment::Member("name" | "namespace" | "uid" | "creationTimestamp")]
     );
     difference.from.is_null()
-        && (in_metadata || matches!(difference.path[..], [Step::Member("apiVersion" | "kind")]))
+        && (in_metadata || matches!(difference.path[..], [Segment::Member("apiVersion" | "kind")]))
 }

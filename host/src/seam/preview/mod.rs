@@ -1,42 +1,46 @@
 //! The seam for a preview: the plugin sees the real cluster and changes nothing.
 
+pub mod effects;
+mod mask;
+mod overlay;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::{
-    Live, Powers, Purpose,
-    effects::{self, Effect},
-    events,
+use self::{
+    effects::Effect,
     mask::Mask,
     overlay::{DryRun, Overlay},
 };
+use super::Live;
 use crate::{
+    capability::{Capabilities, Purpose},
     model::{
         CallError, Code, Key,
         rollout::{HttpPattern, without_secrets},
-        shorten,
     },
     sandbox::{Call, ClusterCall, HttpRequest, Outcome, Reply, Seam},
+    util::text::shorten,
 };
 
 const MOST_CALLS_SHOWN: usize = 100;
 
 /// What the passes of one preview share.
-pub struct Rehearsal {
+pub struct PreviewRun {
     /// Scratch, since state and lookup entries are written there.
-    powers: Arc<Powers>,
+    capabilities: Arc<Capabilities>,
     allowed_http: Vec<HttpPattern>,
     /// For the Secrets that any pass had seen when it wrote state, which the others can read.
     in_state: Mutex<Mask>,
 }
 
-impl Rehearsal {
-    pub fn new(powers: &Powers, allowed_http: &[HttpPattern]) -> Arc<Self> {
+impl PreviewRun {
+    pub fn new(capabilities: &Capabilities, allowed_http: &[HttpPattern]) -> Arc<Self> {
         Arc::new(Self {
-            powers: Arc::new(powers.scratch()),
+            capabilities: Arc::new(capabilities.scratch()),
             allowed_http: allowed_http.into(),
             in_state: Mutex::default(),
         })
@@ -45,7 +49,7 @@ impl Rehearsal {
 
 pub struct Preview {
     live: Live,
-    rehearsal: Arc<Rehearsal>,
+    run: Arc<PreviewRun>,
     overlay: Overlay,
     calls: Mutex<Vec<OutsideCall>>,
 }
@@ -60,7 +64,7 @@ pub struct OutsideCall {
 
 /// What one pass would do.
 #[derive(Debug, Serialize)]
-pub struct Foreseen {
+pub struct PreviewResult {
     #[serde(serialize_with = "as_text")]
     pub key: Key,
     pub effects: Vec<Effect>,
@@ -75,22 +79,22 @@ fn as_text<S: serde::Serializer>(key: &Key, serializer: S) -> Result<S::Ok, S::E
 }
 
 impl Preview {
-    pub fn new(rehearsal: &Arc<Rehearsal>, key: &Key) -> Self {
+    pub fn new(run: &Arc<PreviewRun>, key: &Key) -> Self {
         Self {
-            live: Live::new(&rehearsal.powers, key, Purpose::Pass),
-            rehearsal: rehearsal.clone(),
+            live: Live::new(&run.capabilities, key, Purpose::Pass),
+            run: run.clone(),
             overlay: Overlay::default(),
             calls: Mutex::default(),
         }
     }
 
-    pub async fn finish(&self, outcome: &Outcome) -> Foreseen {
-        self.live.finish(outcome.error().is_none()).await;
+    pub async fn finish(&self, outcome: &Outcome) -> PreviewResult {
+        self.live.state.finish(outcome.error().is_none()).await;
         let (mut mask, incomplete) = (std::mem::take(&mut *self.overlay.mask.lock()), self.is_cut_short());
-        mask.learn_from(&self.rehearsal.in_state.lock());
+        mask.learn_from(&self.run.in_state.lock());
         let calls = std::mem::take(&mut *self.calls.lock());
-        Foreseen {
-            key: self.live.key.clone(),
+        PreviewResult {
+            key: self.live.state.context.key.clone(),
             effects: effects::of(&self.overlay, &mask),
             calls: calls.into_iter().map(|call| OutsideCall { url: mask.text(&call.url), ..call }).collect(),
             error: outcome.error().filter(|_| !incomplete).map(|error| mask.text(error)),
@@ -103,7 +107,7 @@ impl Preview {
     }
 
     async fn dry_run(&self, call: ClusterCall) -> Result<Reply, CallError> {
-        let mut access = self.live.open(&call).await?;
+        let mut access = self.live.state.session().open(&call).await?;
         let cluster =
             call.remote.as_ref().map(|at| format!("{}/{}", at.namespace, at.secret)).unwrap_or_default();
         access.objects = Box::new(DryRun { real: access.objects, overlay: &self.overlay, cluster });
@@ -112,10 +116,12 @@ impl Preview {
 
     async fn send(&self, request: HttpRequest) -> Result<Reply, CallError> {
         // The usual checks refuse these, as they would for real.
-        let Some(url) = request.url.parse().ok().filter(|_| self.live.powers.grant.http.is_some()) else {
+        let Some(url) =
+            request.url.parse().ok().filter(|_| self.live.state.context.terms.grant.http.is_some())
+        else {
             return self.live.call(Call::Http(request)).await;
         };
-        let sent = self.rehearsal.allowed_http.iter().any(|pattern| pattern.allows(&request.method, &url));
+        let sent = self.run.allowed_http.iter().any(|pattern| pattern.allows(&request.method, &url));
         let call = OutsideCall {
             method: shorten(&request.method, 20),
             url: shorten(&without_secrets(&url), 500),
@@ -146,13 +152,15 @@ impl Seam for Preview {
         match call {
             // What the plugin makes of a failure that would not happen for real says nothing.
             _ if self.is_cut_short() => Err(cut_short()),
-            Call::Cluster(call) => self.live.in_time(self.dry_run(call)).await,
+            Call::Cluster(call) => self.live.state.context.in_time(self.dry_run(call)).await,
             Call::Http(request) => self.send(request).await,
-            Call::Event { .. } => events::check(&self.live).map(|()| Reply::Nothing),
+            Call::Event { .. } => {
+                self.run.capabilities.events.check(&self.live.state.context).map(|()| Reply::Nothing)
+            }
             // Its lines would read as if these things had happened.
             Call::Log { .. } => Ok(Reply::Nothing),
             Call::StateSet { .. } => {
-                self.rehearsal.in_state.lock().learn_from(&self.overlay.mask.lock());
+                self.run.in_state.lock().learn_from(&self.overlay.mask.lock());
                 self.live.call(call).await
             }
             Call::Settings

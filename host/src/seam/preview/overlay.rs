@@ -7,13 +7,12 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{bodies::apply_operations, mask::Mask};
+use super::mask::Mask;
 use crate::{
+    capability::cluster::bodies::apply_operations,
     cluster::{Action, Freshness, Object, Objects, Page, Query, Resource, Write},
-    model::{
-        CallError, Code, Key, Kind, PatchType,
-        diff::{merge_patch, replay},
-    },
+    json::diff::{merge_patch, replay},
+    model::{CallError, Code, Key, Kind, PatchType},
 };
 
 const ATTEMPTS: usize = 3;

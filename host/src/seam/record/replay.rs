@@ -6,10 +6,11 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::Exchange;
 use crate::{
-    model::{CallError, Code, Key, diff::merge_patch},
+    json::diff::merge_patch,
+    model::{CallError, Code, Key},
     sandbox::{Call, ClusterCall, Operation, Reply, Seam},
+    seam::Exchange,
 };
 
 pub struct Replay(Mutex<Position>);
@@ -23,12 +24,12 @@ struct Position {
     random: VecDeque<u64>,
     settings: String,
     transcript: Vec<String>,
-    parting: Option<Parting>,
+    divergence: Option<Divergence>,
 }
 
 /// Where a replay left its recording. A side is `None` if that run had ended by then.
 #[derive(Debug)]
-pub struct Parting {
+pub struct Divergence {
     pub recorded: Option<Call>,
     pub replayed: Option<Call>,
 }
@@ -55,17 +56,17 @@ impl Replay {
             random,
             settings,
             transcript: Vec::new(),
-            parting: None,
+            divergence: None,
         }))
     }
 
     /// A line for each call that agreed, and the first that did not.
-    pub fn finish(&self) -> (Vec<String>, Option<Parting>) {
+    pub fn finish(&self) -> (Vec<String>, Option<Divergence>) {
         let position = &mut *self.0.lock();
         let left_out = position
             .next_effect()
-            .map(|index| Parting { recorded: Some(position.script[index].call.clone()), replayed: None });
-        (std::mem::take(&mut position.transcript), position.parting.take().or(left_out))
+            .map(|index| Divergence { recorded: Some(position.script[index].call.clone()), replayed: None });
+        (std::mem::take(&mut position.transcript), position.divergence.take().or(left_out))
     }
 }
 
@@ -113,7 +114,7 @@ impl Seam for Replay {
                     }
                     return Ok(Reply::Number(now));
                 }
-                _ if position.parting.is_some() => Some(Err(parted())),
+                _ if position.divergence.is_some() => Some(Err(diverged())),
                 Call::Log { message, .. } => {
                     position.transcript.push(format!("log: {message}"));
                     return Ok(Reply::Nothing);
@@ -130,8 +131,8 @@ impl Seam for Replay {
                     None => {
                         let index = if is_read(&call) { None } else { position.next_effect() };
                         let recorded = index.map(|index| position.script[index].call.clone());
-                        position.parting = Some(Parting { recorded, replayed: Some(call) });
-                        Some(Err(parted()))
+                        position.divergence = Some(Divergence { recorded, replayed: Some(call) });
+                        Some(Err(diverged()))
                     }
                 },
             }
@@ -143,7 +144,7 @@ impl Seam for Replay {
     }
 }
 
-fn parted() -> CallError {
+fn diverged() -> CallError {
     Code::Other.because("the recording has no answer to this")
 }
 

@@ -9,8 +9,12 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Action, Client, Objects, Write},
-    model::{Kind, PatchType, names, units::Size, yaml},
-    registry::file::{self, Stamp},
+    model::{Kind, PatchType, names},
+    util::{
+        file::{self, Stamp},
+        units::Size,
+        yaml,
+    },
 };
 
 /// A new CRD takes a moment to be served.
@@ -88,7 +92,7 @@ async fn apply(client: &Client, object: Value) -> Result<String> {
         text(&object["metadata"]["name"])?,
     );
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&client.api.namespace);
-    names::check_name(&name).and(names::check_namespace(namespace)).map_err(anyhow::Error::msg)?;
+    names::check_name(&name).and(names::check_namespace(namespace))?;
     let started = Instant::now();
     let resource = loop {
         match client.resolve(&kind).await? {

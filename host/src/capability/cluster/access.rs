@@ -1,0 +1,85 @@
+//! Checks an attempt against the grant.
+
+use std::sync::Arc;
+
+use super::{Session, cached::Cached, metered::Metered};
+use crate::{
+    capability::arguments::invalid,
+    cluster::{Client, Objects, Resource},
+    model::{
+        CallError, Key, Kind,
+        grant::{Attempt, Denial, Scope},
+        names,
+        rules::Verb,
+    },
+};
+
+/// One cluster, as one pass may use it.
+pub struct Access<'a> {
+    pub session: Session<'a>,
+    pub client: Client,
+    pub scope: &'a Scope,
+    pub objects: Box<dyn Objects + 'a>,
+}
+
+impl<'a> Access<'a> {
+    pub fn local(session: Session<'a>) -> Self {
+        let client = session.cluster.client.recording_in(&session.usage.journal);
+        let objects = Box::new(Cached { session, server: Metered { session, client: client.clone() } });
+        Self { session, client, scope: &session.context.terms.grant.local, objects }
+    }
+
+    pub fn remote(session: Session<'a>, client: &Client) -> Self {
+        let client = client.recording_in(&session.usage.journal);
+        let objects = Box::new(Metered { session, client: client.clone() });
+        Self { session, client, scope: &session.context.terms.grant.remote, objects }
+    }
+
+    pub async fn resolve(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, CallError> {
+        names::check_kind(kind).map_err(invalid)?;
+        // Which APIs a cluster has is none of a plugin's business outside its own groups.
+        if !self.scope.permissions.mention_group(kind.group()) {
+            let plugin = &self.session.context.terms.grant.plugin;
+            return Err(self
+                .session
+                .context
+                .terms
+                .deny(format!("plugin {plugin:?} may not use {kind}: {}", self.scope.remedy())));
+        }
+        self.client.resolve(kind).await
+    }
+
+    pub fn allows(
+        &self,
+        verb: Verb,
+        resource: &Resource,
+        subresource: &str,
+        key: &Key,
+    ) -> Result<(), Denial> {
+        let with_subresource;
+        let plural = if subresource.is_empty() {
+            &resource.plural
+        } else {
+            with_subresource = format!("{}/{subresource}", resource.plural);
+            &with_subresource
+        };
+        let attempt = Attempt {
+            verb,
+            group: resource.kind.group(),
+            resource: plural,
+            namespace: key.namespace(),
+            name: key.name(),
+        };
+        self.scope.check(&self.session.context.terms.grant.plugin, attempt)
+    }
+
+    pub fn check(
+        &self,
+        verb: Verb,
+        resource: &Resource,
+        subresource: &str,
+        key: &Key,
+    ) -> Result<(), CallError> {
+        self.allows(verb, resource, subresource, key).map_err(|why| self.session.context.terms.deny(why))
+    }
+}

@@ -1,0 +1,17 @@
+//! The `cluster` and `remote-cluster` interfaces.
+
+mod access;
+pub mod bodies;
+mod cached;
+mod kubeconfig;
+mod metered;
+mod operations;
+mod preconditions;
+mod reads;
+mod remote;
+mod session;
+mod sides;
+mod view;
+
+pub use session::{Cluster, Session, Usage};
+pub use view::{View, scopes};

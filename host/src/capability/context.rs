@@ -1,0 +1,93 @@
+//! What every capability is told about a call.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+
+use crate::{
+    model::{CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, stats::Stats},
+    util::bucket::Bucket,
+};
+
+/// What one revision may do, and how much.
+pub struct Terms {
+    pub manifest: Arc<Manifest>,
+    pub grant: Grant,
+    pub limits: Limits,
+    pub stats: Arc<Stats>,
+    write_rate: Mutex<Bucket>,
+}
+
+impl Terms {
+    pub fn new(manifest: Arc<Manifest>, grant: Grant, limits: Limits, stats: Arc<Stats>) -> Self {
+        let write_rate = Mutex::new(Bucket::per_second(limits.writes_per_second()));
+        Self { manifest, grant, limits, stats, write_rate }
+    }
+
+    /// Stays the same across versions, so that a new one takes over the old one's fields.
+    pub fn field_manager(&self) -> String {
+        format!("pintle/{}", self.grant.plugin)
+    }
+
+    pub(super) fn deny(&self, why: impl std::fmt::Display) -> CallError {
+        self.stats.denials.inc();
+        Code::Forbidden.because(why)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Pass,
+    /// May only read.
+    Map,
+}
+
+/// One call into a plugin.
+pub struct CallContext {
+    pub terms: Arc<Terms>,
+    pub key: Key,
+    pub purpose: Purpose,
+    deadline: Instant,
+}
+
+impl CallContext {
+    pub fn new(terms: &Arc<Terms>, key: &Key, purpose: Purpose) -> Self {
+        let deadline = Instant::now() + terms.limits.timeout().0;
+        Self { terms: terms.clone(), key: key.clone(), purpose, deadline }
+    }
+
+    /// When a call that starts now must give up, so that the plugin still has time to write its status.
+    pub fn call_deadline(&self) -> Instant {
+        let now = Instant::now();
+        let left = self.deadline.saturating_duration_since(now);
+        let reserve = (self.terms.limits.timeout().0 / 5).min(Duration::from_secs(5));
+        now + left.saturating_sub(reserve).max(left * 3 / 4)
+    }
+
+    pub async fn in_time<T>(&self, call: impl Future<Output = Result<T, CallError>>) -> Result<T, CallError> {
+        let late = |_| Code::Unavailable.because("no answer in time for this pass (spec.limits.timeout)");
+        tokio::time::timeout_at(self.call_deadline().into(), call).await.map_err(late)?
+    }
+
+    /// Waits for the plugin's turn to write.
+    pub async fn pace(&self) -> Result<(), CallError> {
+        let now = Instant::now();
+        let due = self.terms.write_rate.lock().reserve(now, self.call_deadline());
+        let due =
+            due.ok_or_else(|| Code::Unavailable.because("the plugin is over spec.limits.writesPerSecond"))?;
+        if due > now {
+            tokio::time::sleep_until(due.into()).await;
+        }
+        Ok(())
+    }
+
+    pub fn require_pass(&self) -> Result<(), CallError> {
+        match self.purpose {
+            Purpose::Pass => Ok(()),
+            Purpose::Map => Err(self.terms.deny("`map` may only read this cluster")),
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! Shared watches, and the objects that they hold.
+
+pub mod reflector;
+mod store;
+pub mod watch;
+pub mod watches;

@@ -1,0 +1,3 @@
+//! Ownership through Kubernetes Leases.
+
+pub mod election;

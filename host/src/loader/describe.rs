@@ -1,0 +1,56 @@
+//! Asks a component for its manifest.
+
+use std::sync::Arc;
+
+use tokio::task::JoinError;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::LoadRequest;
+use crate::{
+    model::{
+        ManifestError,
+        manifest::{Manifest, Trigger},
+    },
+    sandbox::{Compiled, DescribeError, Fault, Guest, Sandbox},
+    seam::Inert,
+};
+
+const LARGEST_MANIFEST: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoManifest {
+    #[error(transparent)]
+    NoInstance(#[from] Fault),
+    #[error(transparent)]
+    Call(#[from] DescribeError),
+    #[error(transparent)]
+    Task(#[from] JoinError),
+    #[error("its manifest is larger than the limit of 4Mi")]
+    TooLarge,
+    #[error(transparent)]
+    Invalid(#[from] ManifestError),
+    #[error("its manifest has a map trigger, but it does not export pintle:controller/mapper")]
+    NoMapper,
+}
+
+pub async fn describe(
+    sandbox: &Arc<Sandbox>,
+    compiled: &Arc<Compiled>,
+    request: &LoadRequest,
+    settings: String,
+) -> Result<Manifest, NoManifest> {
+    let guest = Guest::new(sandbox, compiled, &request.limits, 1)?;
+    let seam = Arc::new(Inert::new(&request.plugin, &settings));
+    let describe = async move {
+        let json = guest.describe(seam, &settings).await?;
+        if json.len() > LARGEST_MANIFEST {
+            return Err(NoManifest::TooLarge);
+        }
+        Ok(Manifest::parse(&json)?)
+    };
+    let manifest = AbortOnDropHandle::new(sandbox.runtime.spawn(describe)).await??;
+    if !compiled.can_map() && manifest.watches.iter().any(|watch| watch.trigger == Trigger::Map {}) {
+        return Err(NoManifest::NoMapper);
+    }
+    Ok(manifest)
+}

@@ -1,0 +1,67 @@
+use crate::{
+    json::diff::same,
+    loader::{Home, LoadRequest},
+    model::{
+        FieldError,
+        grant::{Grant, Namespaces},
+        manifest::Manifest,
+        plugin::{Permissions, Plugin},
+        revision::RevisionStatus,
+        status::{PluginStatus, Reason, Verdict},
+    },
+};
+
+/// A plugin that someone wants running.
+#[derive(Clone)]
+pub struct Desired {
+    pub plugin: Plugin,
+    /// Why its spec cannot be used, in which case `plugin` has an empty one.
+    pub invalid: Option<FieldError>,
+    pub home: Home,
+}
+
+impl Desired {
+    pub fn generation(&self) -> i64 {
+        self.plugin.metadata.generation.unwrap_or_default()
+    }
+
+    /// A status in a file is not the host's own.
+    pub fn recorded_status(&self) -> PluginStatus {
+        self.plugin.status.clone().filter(|_| matches!(self.home, Home::Cluster(_))).unwrap_or_default()
+    }
+
+    /// Whether the spec names this revision.
+    pub fn specifies(&self, record: &RevisionStatus) -> bool {
+        let spec = &self.plugin.spec;
+        record.source == spec.source && same(&record.settings.clone().into(), &spec.settings.clone().into())
+    }
+
+    /// For what the spec names, at `digest` if that is known.
+    pub fn request(&self, digest: Option<String>) -> LoadRequest {
+        let spec = &self.plugin.spec;
+        LoadRequest {
+            plugin: self.plugin.name().into(),
+            home: self.home.clone(),
+            source: spec.source.clone(),
+            settings: spec.settings.clone(),
+            limits: spec.limits.clone(),
+            digest,
+        }
+    }
+
+    /// For exactly a revision that has run before.
+    pub fn request_for(&self, record: &RevisionStatus) -> LoadRequest {
+        let (source, settings) = (record.source.clone(), record.settings.clone());
+        LoadRequest { source, settings, ..self.request(Some(record.digest.clone())) }
+    }
+
+    /// What a revision with this manifest may do, on a host that serves these namespaces.
+    pub fn grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
+        let granted = match self.home {
+            Home::CommandLine(_) => &Permissions::asked_by(manifest),
+            _ => &self.plugin.spec.permissions,
+        };
+        Grant::new(self.plugin.name(), manifest, granted, served)
+            .map_err(|missing| Reason::PermissionsMissing.because(missing))
+    }
+}

@@ -1,0 +1,84 @@
+//! All that a plugin's life cycle needs from outside. It is a trait so that tests can run the life cycle through
+//! hours of outages in milliseconds.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use crate::{
+    cluster::Resource,
+    controller::Tally,
+    loader::{LoadRequest, Program, Stamp},
+    model::{
+        Key,
+        grant::{Grant, Namespaces},
+        plugin::Limits,
+        rollout::{HttpPattern, PreviewSummary},
+        status::Verdict,
+    },
+};
+
+/// What each of a manifest's watches resolves to. `None` for an optional kind that the cluster lacks.
+pub type Resolved = Vec<Option<Arc<Resource>>>;
+
+/// What a revision is bound under. When any of it changes, it is bound again.
+#[derive(Clone, PartialEq)]
+pub struct Placement {
+    pub grant: Grant,
+    pub limits: Limits,
+    pub resolved: Resolved,
+}
+
+#[async_trait]
+pub trait Environment: Clone + Send + Sync + 'static {
+    type Code: Send + Sync;
+    type Revision: Running;
+
+    fn now(&self) -> Timestamp;
+
+    fn is_leading(&self) -> bool;
+
+    /// The namespaces that the host serves.
+    fn namespaces(&self) -> &Namespaces;
+
+    fn review_interval(&self) -> Duration;
+
+    /// Changes whenever loading this again might give another result.
+    fn stamp(&self, request: &LoadRequest) -> Stamp;
+
+    /// Who signed it, if it may run now.
+    fn check_trust(&self, program: &Program<Self::Code>) -> Result<String, Verdict>;
+
+    async fn load(&self, request: LoadRequest) -> Result<Arc<Program<Self::Code>>, Verdict>;
+
+    async fn resolve(&self, program: &Program<Self::Code>) -> Result<Resolved, Verdict>;
+
+    async fn bind(
+        &self,
+        program: &Program<Self::Code>,
+        placement: Placement,
+    ) -> Result<Arc<Self::Revision>, Verdict>;
+
+    /// Confirms that a bound revision may still see what is cached for it.
+    async fn review(&self, program: &Program<Self::Code>, placement: &Placement) -> Result<(), Verdict>;
+
+    async fn preview(&self, revision: Arc<Self::Revision>, allowed_http: &[HttpPattern]) -> PreviewSummary;
+}
+
+/// A revision that is bound, and can be given keys.
+pub trait Running: Send + Sync {
+    fn id(&self) -> &str;
+
+    /// Stops it at once, even in the middle of a pass.
+    fn revoke(&self);
+
+    /// Fails while one of its watches does.
+    fn health(&self) -> Result<(), Verdict>;
+
+    fn tally(&self) -> &Mutex<Tally>;
+
+    /// Every key that it would visit. May repeat one.
+    fn keys(&self) -> Vec<Key>;
+}

@@ -1,0 +1,21 @@
+use std::time::Duration;
+
+use crate::{cluster::Client, loader::Loader, model::grant::Namespaces, util::tls::Roots};
+
+/// What every plugin of one host shares.
+pub struct Host {
+    pub client: Client,
+    pub loader: Loader,
+    pub namespaces: Namespaces,
+    pub roots: Roots,
+    /// How often a ServiceAccount's right to what is cached for it is confirmed.
+    pub review_interval: Duration,
+    /// Whether this replica may write. Without leader election it always may.
+    pub leading: tokio::sync::watch::Receiver<bool>,
+}
+
+impl Host {
+    pub fn is_leading(&self) -> bool {
+        *self.leading.borrow()
+    }
+}

@@ -1,0 +1,4 @@
+//! Where the desired Plugins and the TrustPolicies come from.
+
+pub mod files;
+pub mod resources;

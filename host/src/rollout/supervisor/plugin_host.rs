@@ -1,0 +1,126 @@
+//! The real [`Environment`].
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+
+use crate::{
+    capability::PluginShared,
+    cluster::Health,
+    controller::{Revision, Tally, preview},
+    loader::{Code, LoadRequest, Program, Stamp},
+    model::{
+        Key,
+        grant::Namespaces,
+        rollout::{HttpPattern, PreviewSummary},
+        status::{Reason, Verdict},
+    },
+    rollout::{
+        Host,
+        binding::{audit, bind},
+        environment::{Environment, Placement, Resolved, Running},
+    },
+};
+
+/// The host, as one plugin uses it.
+#[derive(Clone)]
+pub struct PluginHost {
+    pub host: Arc<Host>,
+    pub shared: PluginShared,
+}
+
+#[async_trait]
+impl Environment for PluginHost {
+    type Code = Code;
+    type Revision = Revision;
+
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn is_leading(&self) -> bool {
+        self.host.is_leading()
+    }
+
+    fn namespaces(&self) -> &Namespaces {
+        &self.host.namespaces
+    }
+
+    fn review_interval(&self) -> Duration {
+        self.host.review_interval
+    }
+
+    fn stamp(&self, request: &LoadRequest) -> Stamp {
+        self.host.loader.stamp(&request.source, &request.home)
+    }
+
+    fn check_trust(&self, program: &Program) -> Result<String, Verdict> {
+        self.host.loader.check_trust(program)
+    }
+
+    async fn load(&self, request: LoadRequest) -> Result<Arc<Program>, Verdict> {
+        self.host.loader.load(request).await
+    }
+
+    async fn resolve(&self, program: &Program) -> Result<Resolved, Verdict> {
+        bind::resolve(&self.host, program).await
+    }
+
+    async fn bind(&self, program: &Program, placement: Placement) -> Result<Arc<Revision>, Verdict> {
+        bind::bind(&self.host, program, placement, self.shared.clone()).await
+    }
+
+    async fn review(&self, program: &Program, placement: &Placement) -> Result<(), Verdict> {
+        self.host.loader.keep(program);
+        audit::check_account(&self.host, &placement.grant, &placement.resolved).await
+    }
+
+    async fn preview(&self, revision: Arc<Revision>, allowed_http: &[HttpPattern]) -> PreviewSummary {
+        let (keys, runtime) = (revision.distinct_keys(), self.host.loader.sandbox.runtime.clone());
+        let mut passes = std::pin::pin!(preview::run(revision, keys, allowed_http, runtime));
+        let mut totals = preview::Totals::default();
+        while let Some(pass) = passes.next().await {
+            totals.add(&pass);
+        }
+        totals.summary()
+    }
+}
+
+impl Running for Revision {
+    fn id(&self) -> &str {
+        &self.id
+    }
+
+    fn revoke(&self) {
+        self.revoked.cancel();
+    }
+
+    fn health(&self) -> Result<(), Verdict> {
+        let views = self.cluster().views.iter();
+        for (view, watch) in views.flat_map(|view| view.watches.iter().map(move |watch| (view, watch))) {
+            let resource = &watch.spec().resource;
+            match watch.health() {
+                Health::Failing(error) => {
+                    return Err(Reason::Degraded.because(format!("cannot watch {resource}: {error}")));
+                }
+                Health::Missing if !view.declared.optional => {
+                    return Err(Reason::WaitingForCRD
+                        .because(format!("the cluster no longer serves {}", resource.kind)));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn tally(&self) -> &Mutex<Tally> {
+        &self.tally
+    }
+
+    fn keys(&self) -> Vec<Key> {
+        self.all_keys()
+    }
+}

@@ -1,0 +1,4 @@
+//! Recording a pass, and replaying it.
+
+pub mod replay;
+pub mod tape;

@@ -1,0 +1,4 @@
+//! What a plugin's author uses: builds, and the throwaway cluster of `pintle dev`.
+
+pub mod dev;
+pub mod rust;

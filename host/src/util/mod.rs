@@ -1,0 +1,10 @@
+//! Plumbing that knows nothing of Pintle.
+
+pub mod backoff;
+pub mod bucket;
+pub mod file;
+pub mod task;
+pub mod text;
+pub mod tls;
+pub mod units;
+pub mod yaml;
