@@ -6,13 +6,18 @@ export PATH := $(CURDIR)/.tools/env/bin:$(PATH)
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 SCRIPTS := .ci/run $(shell find hack -maxdepth 1 -type f) $(wildcard plugins/*/samples/*.sh)
 
-# Filters on test names, as in `make test TEST='server_binding:: run::'`.
+# With the whole workspace selected and an example named, cargo chooses the features that `cargo test` does.
+# Anything else compiles hundreds of dependencies a second time.
+DEBUG_BUILD := cargo build --workspace --example demo
+QUICK_BUILD := $(TARGET)/debug/pintle build --quick
+
+# Filters on test names, as in `make e2e TEST='server_binding:: run::'`.
 TEST :=
 
 # Workloads and options for the benchmark, as in `make bench BENCH='restart pass --rounds 5'`.
 BENCH :=
 
-.PHONY: build demo test bench bench-tiny plugins examples lint cluster-tools
+.PHONY: build fast demo test e2e test-slow bench bench-tiny host plugins examples lint cluster-tools test-tools
 .NOTPARALLEL:
 
 # The release host, and the shipped plugins as components.
@@ -21,14 +26,30 @@ build:
 	cargo build --release
 	$(TARGET)/release/pintle build plugins --out-dir $(TARGET)/plugins
 
-# Pintle at work on a throwaway cluster.
-demo: cluster-tools plugins
-	$(TARGET)/debug/demo
+# An optimised host with symbols, for profiling and everyday use: target/fast/pintle.
+fast:
+	@hack/ensure-tools rust
+	cargo build --profile fast
 
-# Every test. With PINTLE_TEST_CRDS=DIR, the ports run on upstream's CRDs from DIR.
-test: cluster-tools plugins examples
-	@hack/ensure-tools helm kube-controller-manager
+# Pintle at work on a throwaway cluster.
+demo: cluster-tools host
+	$(QUICK_BUILD) plugins/server-binding --out-dir $(TARGET)/plugins
+	$(QUICK_BUILD) tests/fixtures/server-binding-v2 --out-dir $(TARGET)/fixtures
+	$(QUICK_BUILD) tests/fixtures/echo --out-dir $(TARGET)/fixtures
+	$(TARGET)/debug/examples/demo
+
+# What every change must pass. With PINTLE_TEST_CRDS=DIR, the ports run on upstream's CRDs from DIR.
+test: test-tools plugins examples
 	cargo test --workspace --no-fail-fast -- $(TEST)
+
+# Only the end-to-end tests, for the edit loop. Those of other languages need `make examples` once.
+e2e: test-tools plugins
+	cargo test --workspace --test e2e -- $(TEST)
+
+# What takes too long for every change.
+test-slow: test-tools plugins bench-tiny
+	cargo test --workspace --test slow -- --test-threads 1 $(TEST)
+	hack/check-packages
 
 # Pintle beside kube-rs and controller-runtime; see docs/performance.md.
 bench:
@@ -37,15 +58,18 @@ bench:
 
 # The same on a few objects, to keep it working.
 bench-tiny: cluster-tools plugins
+	$(DEBUG_BUILD) --bins
 	hack/bench tiny $(BENCH)
 
-# The debug host, and with it the shipped plugins and the tests' fixtures. Naming a test target makes cargo
-# choose the features that `cargo test` does, so the dependencies are compiled only once.
-plugins:
+# The debug host.
+host:
 	@hack/ensure-tools rust wasm
-	cargo build --workspace --bins --test e2e
-	$(TARGET)/debug/pintle build plugins --out-dir $(TARGET)/plugins
-	$(TARGET)/debug/pintle build tests/fixtures --out-dir $(TARGET)/fixtures
+	$(DEBUG_BUILD) --bin pintle
+
+# The shipped plugins and the tests' fixtures, without link-time optimisation.
+plugins: host
+	$(QUICK_BUILD) plugins --out-dir $(TARGET)/plugins
+	$(QUICK_BUILD) tests/fixtures --out-dir $(TARGET)/fixtures
 
 # The plugins in other languages, into target/examples.
 examples:
@@ -56,6 +80,7 @@ lint:
 	@hack/ensure-tools rust rustfmt clippy shellcheck
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --workspace --test slow -- -D warnings
 	shellcheck $(SCRIPTS)
 	hack/example-go lint
 	hack/example-python lint
@@ -63,3 +88,6 @@ lint:
 
 cluster-tools:
 	@hack/ensure-tools etcd kube-apiserver kubectl cosign oras crane
+
+test-tools: cluster-tools
+	@hack/ensure-tools helm kube-controller-manager

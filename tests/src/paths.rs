@@ -12,7 +12,7 @@ pub fn repository() -> &'static Path {
 pub(crate) fn profile_dir() -> PathBuf {
     let mut dir = env::current_exe().expect("find the running program");
     dir.pop();
-    if dir.ends_with("deps") {
+    if dir.ends_with("deps") || dir.ends_with("examples") {
         dir.pop();
     }
     dir

@@ -1,0 +1,1 @@
+//! The tests that take too long for every change. `make test-slow` runs them.
