@@ -3,6 +3,9 @@
 //! This is no API. The binary is apart from it only so that an edit to the SDK, which the binary carries, does not
 //! recompile the host.
 
+// They would bypass the escaping in `cli::output`.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod allocator;
 mod capability;
 mod cli;

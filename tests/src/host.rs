@@ -27,6 +27,7 @@ impl Host {
             files: Vec::new(),
             args: Vec::new(),
             env: Vec::new(),
+            ulimit: None,
         }
     }
 
@@ -64,6 +65,7 @@ pub struct HostBuilder {
     files: Vec<PathBuf>,
     args: Vec<OsString>,
     env: Vec<(String, OsString)>,
+    ulimit: Option<String>,
 }
 
 impl HostBuilder {
@@ -99,6 +101,12 @@ impl HostBuilder {
         self
     }
 
+    /// Starts it under the shell's `ulimit` with these flags, such as `-S -n 64`.
+    pub fn ulimit(mut self, flags: &str) -> Self {
+        self.ulimit = Some(flags.into());
+        self
+    }
+
     /// Replaces the cache that all tests share.
     pub fn cache_dir(mut self, dir: impl AsRef<Path>) -> Self {
         self.cache_dir = dir.as_ref().to_owned();
@@ -131,11 +139,23 @@ impl HostBuilder {
     pub fn command(&self) -> Command {
         let server = self.proxy_url.as_ref().unwrap_or(&self.kubeconfig.server).clone();
         let kubeconfig = Kubeconfig { server, ..self.kubeconfig.clone() };
-        let mut command = pintle();
+        let mut command = self.ulimit.as_ref().map_or_else(pintle, |flags| limited(&pintle(), flags));
         command.arg("run").args(&self.files);
         command.arg("--kubeconfig").arg(kubeconfig.file()).arg("--cache-dir").arg(&self.cache_dir);
         command.args(["--listen", "127.0.0.1:0", "--log-format", "json"]).args(&self.args);
         command.env("PINTLE_LOG", "pintle=debug").envs(self.env.iter().cloned());
         command
     }
+}
+
+fn limited(program: &Command, ulimit: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!(r#"ulimit {ulimit} && exec "$0" "$@""#)]).arg(program.get_program());
+    for (variable, value) in program.get_envs() {
+        match value {
+            Some(value) => shell.env(variable, value),
+            None => shell.env_remove(variable),
+        };
+    }
+    shell
 }

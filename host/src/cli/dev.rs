@@ -8,7 +8,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
     options::{self, LoaderArgs},
-    output::print,
+    output::{lines, print, tell},
 };
 use crate::{
     cluster::{self, Client},
@@ -68,10 +68,10 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
     let client = match plane {
         Some(plane) => {
             let client = plane.connect(WATCH_TIMEOUT).await?;
-            eprintln!(
-                "A throwaway cluster is up. In another terminal:\n  export KUBECONFIG={}",
+            tell(format!(
+                "A throwaway cluster is up. In another terminal:\nexport KUBECONFIG={}",
                 plane.link_kubeconfig(&args.dir)?.display()
-            );
+            ));
             client
         }
         None => cluster::connect(args.kubeconfig.as_deref(), args.context.as_deref(), WATCH_TIMEOUT).await?,
@@ -88,7 +88,7 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
     };
     let fleet = Fleet::new(host, PassHooks { listener: Some(narrate), archive: None });
     fleet.set(vec![desired]);
-    eprintln!("Watching {} for changes. Ctrl-C stops.", args.dir.display());
+    tell(format!("Watching {} for changes. Ctrl-C stops.", args.dir.display()));
     loop {
         tokio::time::sleep(POLL).await;
         let changes = project.changes();
@@ -97,7 +97,7 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
         if changes.code
             && let Err(error) = build(&args.dir).await
         {
-            eprintln!("error: {error:#}. The last good build keeps running");
+            tell(format!("error: {error:#}. The last good build keeps running"));
         }
     }
 }
@@ -116,8 +116,8 @@ async fn build(dir: &Path) -> Result<PathBuf> {
 async fn apply(client: &Client, manifests: &[PathBuf]) {
     for path in manifests {
         match Project::apply(client, path).await {
-            Ok(objects) => objects.iter().for_each(|object| eprintln!("Applied {object}")),
-            Err(error) => eprintln!("error: {error:#}"),
+            Ok(objects) => objects.iter().for_each(|object| tell(format!("Applied {object}"))),
+            Err(error) => tell(format!("error: {error:#}")),
         }
     }
 }
@@ -126,5 +126,5 @@ fn narrate(pass: &Pass) {
     let wrote = if pass.writes.is_empty() { "no writes".into() } else { pass.writes.join(", ") };
     let end = if *pass.outcome == Outcome::Done { String::new() } else { format!(" | {}", pass.outcome) };
     let line = format!("{} | {} | {wrote} | {:.1?}{end}", pass.key, pass.woken_by(), pass.took);
-    print(&format!("{}\n", line.replace(char::is_control, " "))).ok();
+    print(&lines([line])).ok();
 }

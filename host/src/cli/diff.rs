@@ -1,19 +1,22 @@
-use std::{fmt::Write, io::IsTerminal, process::ExitCode, time::Duration};
+mod text;
+mod trust;
 
-use anyhow::{Context, Result, bail};
+use std::{process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail};
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{
     options::{self, ClusterArgs, Output, PluginArgs},
-    output::print,
+    output::{print, print_verbatim, tell},
 };
 use crate::{
     cluster::{Client, Freshness, Objects},
     controller::preview,
     json::selector::Selector,
-    loader::{Home, LoadRequest, Program},
+    loader::{Home, Loader, Program},
     model::{
         Key, names,
         origin::Origin,
@@ -22,7 +25,6 @@ use crate::{
         status::Reason,
     },
     rollout::{Desired, Host, bind_once},
-    seam::{PreviewResult, effects::Verb},
 };
 
 /// As for `kubectl diff`, where 1 means differences.
@@ -45,6 +47,9 @@ pub struct Args {
     /// Run it as this Plugin resource would: under its name, settings, permissions, limits and previewHttp
     #[arg(long, value_name = "NAME")]
     installed: Option<String>,
+    /// Run an oci:// plugin whatever the cluster's TrustPolicies say. It reads with your rights
+    #[arg(long, conflicts_with_all = ["public_keys", "policies"])]
+    allow_unsigned: bool,
     /// Grant this origin, for HTTP and remote clusters; may be repeated
     #[arg(long)]
     origin: Vec<Origin>,
@@ -65,18 +70,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         Some(name) => Some(read_plugin(&client, name).await?),
         None => None,
     };
-    let (loader, mut program) = args.plugin.load().await?;
-    if let Some(installed) = installed.as_ref().filter(|_| program.record.settings.is_empty()) {
-        let Program { record, .. } = &*program;
-        let same_code = LoadRequest::of_file(args.plugin.plugin.as_ref(), installed.spec.settings.clone());
-        program = loader
-            .load(LoadRequest {
-                source: record.source.clone(),
-                digest: Some(record.digest.clone()),
-                ..same_code
-            })
-            .await?;
-    }
+    let (loader, program) = load(&args, &client, installed.as_ref()).await?;
     let desired = desired(&args, installed, &program);
     let runtime = loader.sandbox.runtime.clone();
     let mut host = Host {
@@ -92,7 +86,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         Err(verdict) if verdict.reason == Reason::PermissionsMissing && !args.namespace.is_empty() => {
             host.namespaces = Some(args.namespace.iter().cloned().collect());
             let narrowed = bind_once(&host, &program, &desired).await?;
-            eprintln!("warning: you may not read every namespace, so the plugin sees only those given");
+            tell("warning: you may not read every namespace, so the plugin sees only those given");
             narrowed
         }
         bound => bound?,
@@ -122,7 +116,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         totals.add(&pass);
         match args.output {
             _ if pass.effects.is_empty() && pass.calls.is_empty() && pass.error.is_none() => {}
-            Output::Text => progress.suspend(|| print(&text(&program.record.kind, &pass)?))?,
+            Output::Text => progress.suspend(|| print_verbatim(&text::of(&program.record.kind, &pass)?))?,
             Output::Json => notable.push(pass),
         }
     }
@@ -140,6 +134,26 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         (0, _) => ExitCode::FAILURE,
         _ => TROUBLE.into(),
     })
+}
+
+async fn load(args: &Args, client: &Client, installed: Option<&Plugin>) -> Result<(Loader, Arc<Program>)> {
+    let (mut request, given) = (args.plugin.request()?, args.plugin.trust.policies()?);
+    if let Some(installed) = installed.filter(|_| request.settings.is_empty()) {
+        request.settings = installed.spec.settings.clone();
+    }
+    // As for `pintle run`, a file that is named on the command line is the user's own.
+    let of_cluster = match request.source.oci.as_ref().filter(|_| given.is_none() && !args.allow_unsigned) {
+        Some(reference) => trust::cluster_policies(client, &reference.parse()?, installed.is_some()).await?,
+        None => None,
+    };
+    let is_clusters_rule = of_cluster.is_some();
+    let loader = args.plugin.loading.loader(given.or(of_cluster))?;
+    match loader.load(request).await {
+        Err(verdict) if verdict.reason == Reason::Untrusted && is_clusters_rule => {
+            Err(anyhow!("the cluster's TrustPolicies apply, and {verdict}. {}", trust::REMEDY))
+        }
+        loaded => Ok((loader, loaded?)),
+    }
 }
 
 async fn read_plugin(client: &Client, name: &str) -> Result<Plugin> {
@@ -160,66 +174,4 @@ fn desired(args: &Args, installed: Option<Plugin>, program: &Program) -> Desired
     permissions.remote_clusters.get_or_insert_default().origins.extend(args.origin.clone());
     rollout.preview_http.extend(args.preview_http.clone());
     Desired { plugin, invalid: None, home: Home::Yaml(".".into()) }
-}
-
-fn text(kind: &str, pass: &PreviewResult) -> Result<String> {
-    let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let mut out = format!("{kind} {}\n", pass.key);
-    let mut line = |indent: usize, mark: char, text: String| {
-        // The text is the plugin's, and must not be able to drive the terminal.
-        let text = text.replace(char::is_control, " ");
-        let colour = [('+', 32), ('-', 31), ('~', 33), ('!', 31)]
-            .into_iter()
-            .find(|(known, _)| coloured && *known == mark);
-        match colour {
-            Some((_, colour)) => writeln!(out, "{:indent$}\x1b[{colour}m{mark} {text}\x1b[0m", ""),
-            None => writeln!(out, "{:indent$}{mark} {text}", ""),
-        }
-    };
-    for effect in &pass.effects {
-        let mark = match effect.action {
-            Verb::Create => '+',
-            Verb::Change => '~',
-            Verb::Delete => '-',
-        };
-        let cluster = if effect.cluster.is_empty() {
-            String::new()
-        } else {
-            format!(", in the cluster of Secret {}", effect.cluster)
-        };
-        line(
-            2,
-            mark,
-            format!(
-                "{} {} {}{cluster}",
-                effect.action.as_str(),
-                effect.kind.kind,
-                Key::new(&effect.namespace, &effect.name)
-            ),
-        )?;
-        for field in &effect.fields {
-            match (field.from.is_null(), field.to.is_null()) {
-                (true, _) => line(6, '+', format!("{}: {}", field.path, field.to)),
-                (_, true) => line(6, '-', format!("{}: {}", field.path, field.from)),
-                _ => line(6, '~', format!("{}: {} -> {}", field.path, field.from, field.to)),
-            }?;
-        }
-    }
-    for call in &pass.calls {
-        match call.sent {
-            true => line(2, '>', format!("sent {} {}", call.method, call.url)),
-            false => line(
-                2,
-                '!',
-                format!(
-                    "incomplete: it would send {} {}, and what follows is unknown",
-                    call.method, call.url
-                ),
-            ),
-        }?;
-    }
-    if let Some(error) = &pass.error {
-        line(2, '!', format!("error: {error}"))?;
-    }
-    Ok(out + "\n")
 }

@@ -1,11 +1,9 @@
-use std::fmt::Write;
-
 use anyhow::Result;
 use serde_json::json;
 
 use super::{
     options::{Output, PluginArgs},
-    output::print,
+    output::{lines, print},
 };
 use crate::{
     loader::Program,
@@ -31,7 +29,7 @@ pub async fn main(args: Args) -> Result<()> {
             "{:#}\n",
             json!({"digest": record.digest, "revision": record.revision, "signer": signer(&program), "manifest": manifest})
         ),
-        Output::Text => text(&program)?,
+        Output::Text => text(&program),
     })
 }
 
@@ -39,7 +37,7 @@ fn signer(program: &Program) -> Option<&str> {
     Some(program.record.signer.as_str()).filter(|signer| !signer.is_empty())
 }
 
-fn text(program: &Program) -> Result<String> {
+fn text(program: &Program) -> String {
     let Program { record, manifest, .. } = program;
     let asks = &manifest.permissions;
     let crds = manifest.shipped_crds().unwrap_or_default();
@@ -63,15 +61,10 @@ fn text(program: &Program) -> Result<String> {
                 .collect(),
         ),
     ];
-    let mut out = String::new();
-    for (title, lines) in sections {
-        for (position, line) in lines.iter().enumerate() {
-            // The text is the plugin's, and must not be able to drive the terminal.
-            let line = line.replace(char::is_control, "?");
-            writeln!(out, "{:12}{line}", if position == 0 { format!("{title}:") } else { String::new() })?;
-        }
-    }
-    Ok(out)
+    lines(sections.into_iter().flat_map(|(title, texts)| {
+        let titles = std::iter::once(format!("{title}:")).chain(std::iter::repeat(String::new()));
+        titles.zip(texts).map(|(title, text)| format!("{title:12}{text}"))
+    }))
 }
 
 fn watch(watch: &Watch) -> String {

@@ -1,14 +1,20 @@
-use std::io::{IsTerminal, stderr};
+use std::io::{self, IsTerminal, Write, stderr};
 
 use anyhow::{Context, Result};
 use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing_subscriber::{
     EnvFilter,
+    field::RecordFields,
     filter::{FilterExt, dynamic_filter_fn, filter_fn},
-    fmt,
+    fmt::{
+        self, FormatFields,
+        format::{DefaultFields, Writer},
+    },
     prelude::*,
 };
+
+use crate::util::text::{printable, printable_lines};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -25,13 +31,15 @@ pub fn start(format: Format, level: &str, traces: Option<&SdkTracerProvider>) ->
         if wanted.contains('=') { format!("pintle={level},{wanted}") } else { format!("pintle={wanted}") };
     let filter = EnvFilter::try_new(directives)
         .with_context(|| format!("PINTLE_LOG={wanted:?} is not a level such as debug"))?;
-    let layer = fmt::layer().with_writer(stderr).with_target(false);
+    let layer = fmt::layer().with_target(false);
     let layer = match format {
         Format::Text => {
-            layer.with_ansi(stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).boxed()
+            let coloured = stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+            layer.with_ansi(coloured).fmt_fields(PrintableFields).with_writer(stderr).boxed()
         }
         Format::Json => {
-            layer.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed()
+            let layer = layer.json().flatten_event(true).with_current_span(false).with_span_list(false);
+            layer.with_writer(|| PrintableJson).boxed()
         }
     };
     let traces = traces.map(|provider| {
@@ -45,4 +53,28 @@ pub fn start(format: Format, level: &str, traces: Option<&SdkTracerProvider>) ->
         layer.with_filter(own_spans.and(in_passes))
     });
     Ok(tracing_subscriber::registry().with(layer.with_filter(filter)).with(traces).try_init()?)
+}
+
+/// The message and fields of a text line. The library escapes only some of them, and no line feed.
+struct PrintableFields;
+
+impl<'w> FormatFields<'w> for PrintableFields {
+    fn format_fields<R: RecordFields>(&self, mut writer: Writer<'w>, fields: R) -> std::fmt::Result {
+        let mut text = String::new();
+        DefaultFields::new().format_fields(Writer::new(&mut text), fields)?;
+        writer.write_str(&printable(&text))
+    }
+}
+
+/// Stderr, for whole lines of JSON, which leaves the control codes beyond ASCII's as they are.
+struct PrintableJson;
+
+impl Write for PrintableJson {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        stderr().write_all(printable_lines(&String::from_utf8_lossy(line)).as_bytes()).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        stderr().flush()
+    }
 }

@@ -6,6 +6,7 @@ mod crds;
 mod dev;
 mod diff;
 mod inspect;
+mod keep;
 mod logging;
 mod new;
 mod options;
@@ -27,8 +28,11 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use include_dir::Dir;
 
-use self::{output::print, runtime::block_on};
-use crate::{model::CONTRACT, sandbox::compiler};
+use self::{
+    output::{print_verbatim, tell},
+    runtime::block_on,
+};
+use crate::{model::CONTRACT, sandbox::compiler, util::descriptors};
 
 /// Runs Kubernetes controllers as WebAssembly components.
 #[derive(Parser)]
@@ -78,6 +82,7 @@ enum Command {
 }
 
 pub fn main(template: &Dir) -> ExitCode {
+    descriptors::raise_limit();
     let result = match Cli::parse().command {
         Command::Compile { layout } => compiler::serve(layout),
         Command::Run(args) => return run::main(args).unwrap_or_else(|error| fail(&error, 1)),
@@ -108,14 +113,14 @@ pub fn main(template: &Dir) -> ExitCode {
 }
 
 fn fail(error: &anyhow::Error, code: u8) -> ExitCode {
-    eprintln!("error: {error:#}");
+    tell(format!("error: {error:#}"));
     code.into()
 }
 
 fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "pintle", &mut script);
-    print(&String::from_utf8(script)?)
+    print_verbatim(&String::from_utf8(script)?)
 }
 
 /// For commands that print a result, and so log only warnings.

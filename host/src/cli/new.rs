@@ -6,6 +6,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use include_dir::{Dir, DirEntry};
 
+use super::output::tell;
 use crate::model::names;
 
 /// The SDK is on no registry, where anyone could take its name, so a project gets a copy in this folder.
@@ -41,7 +42,7 @@ pub fn main(args: &Args, template: &Dir) -> Result<()> {
         fs::remove_dir_all(root).ok();
         return Err(error);
     }
-    eprintln!("Created {name}. Next:\n  cd {name}\n  cargo test\n  pintle dev");
+    tell(format!("Created {name}. Next:\ncd {name}\ncargo test\npintle dev"));
     Ok(())
 }
 

@@ -182,16 +182,18 @@ pub struct PluginArgs {
     #[command(flatten)]
     pub loading: LoaderArgs,
     #[command(flatten)]
-    trust: TrustArgs,
+    pub trust: TrustArgs,
 }
 
 impl PluginArgs {
     pub async fn load(&self) -> Result<(Loader, Arc<Program>)> {
         let loader = self.loading.loader(self.trust.policies()?)?;
-        let program = loader
-            .load(LoadRequest::of_file(self.plugin.as_ref(), settings(self.settings.as_deref())?))
-            .await?;
+        let program = loader.load(self.request()?).await?;
         Ok((loader, program))
+    }
+
+    pub fn request(&self) -> Result<LoadRequest> {
+        Ok(LoadRequest::of_file(self.plugin.as_ref(), settings(self.settings.as_deref())?))
     }
 }
 

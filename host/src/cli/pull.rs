@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{
     options::{RegistryArgs, TrustArgs},
-    output::print,
+    output::{print, tell},
 };
 use crate::{
     registry::{DockerConfig, Policies, Reference},
@@ -42,7 +42,7 @@ pub async fn main(args: Args) -> Result<()> {
     write(&path, &fetched.component).with_context(|| format!("cannot write {}", path.display()))?;
     let checked =
         policies.map_or("without checking a signature".into(), |_| format!("signed by {}", fetched.signer));
-    eprintln!("Wrote {}, {checked}", path.display());
+    tell(format!("Wrote {}, {checked}", path.display()));
     print(&format!("{name}@{}\n", fetched.evidence.digest))
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use super::{
     options::{self, ClusterArgs},
-    output::print,
+    output::{lines, print, tell},
 };
 use crate::{
     cluster::{Client, Resource, catalog, remove_finalizer},
@@ -44,7 +44,7 @@ pub async fn main(args: Args) -> Result<()> {
         held.extend(holders.with_context(|| format!("cannot list {resource}"))?);
     }
     if held.is_empty() {
-        eprintln!("no {resource} have the finalizer {finalizer:?}");
+        tell(format!("no {resource} have the finalizer {finalizer:?}"));
     }
     let mut failures = 0;
     for object in &held {
@@ -55,10 +55,10 @@ pub async fn main(args: Args) -> Result<()> {
                 .map(|()| "released"),
         };
         match released {
-            Ok(outcome) => print(&format!("{resource} {} {outcome}\n", object.key))?,
+            Ok(outcome) => print(&lines([format!("{resource} {} {outcome}", object.key)]))?,
             Err(error) => {
                 failures += 1;
-                eprintln!("cannot release {resource} {}: {error}", object.key);
+                tell(format!("cannot release {resource} {}: {error}", object.key));
             }
         }
     }

@@ -1,10 +1,10 @@
-use std::{fmt::Write, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{
     options::{self, LoaderArgs},
-    output::print,
+    output::{self, print},
 };
 use crate::{
     controller::Recording,
@@ -97,11 +97,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
             format!("  replayed: {outcome}"),
         ]),
     }
-    // The text is the plugin's and the recording's, and must not be able to drive the terminal.
-    let text = lines.iter().try_fold(String::new(), |mut text, line| {
-        writeln!(text, "{}", line.replace(char::is_control, " ")).map(|()| text)
-    })?;
-    print(&text)?;
+    print(&output::lines(lines))?;
     Ok(if same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -116,8 +116,11 @@ impl Args {
 }
 
 pub fn main(args: Args) -> Result<ExitCode> {
-    let (format, traces) = (args.log_format, traces::provider()?);
+    let (format, (traces, warnings)) = (args.log_format, traces::provider());
     logging::start(format, "info", traces.as_ref())?;
+    for error in warnings {
+        tracing::warn!(error, "an OpenTelemetry variable cannot be used");
+    }
     match block_on(run(args)) {
         Ok(()) => {
             if let Some(traces) = traces {

@@ -1,18 +1,25 @@
 mod roles;
 mod scopes;
+mod survey;
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use self::{
     roles::Roles,
     scopes::{Scope, Scopes},
+    survey::Survey,
 };
 use super::{
+    keep,
     options::{self, ClusterArgs, PluginArgs},
-    output::print,
+    output::{print_verbatim, tell},
 };
 use crate::{
     loader::Program,
@@ -26,13 +33,17 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The name of the Plugin and its roles [default: the plugin's own]
+    /// The name of the Plugin and its roles. Each tenant needs its own [default: the plugin's]
     #[arg(long, value_parser = plugin_name)]
     name: Option<String>,
     /// Grant namespaced kinds only here; may be repeated. The cluster, if one answers, is asked which kinds
     /// those are [default: all]
     #[arg(long, short, value_delimiter = ',', value_parser = options::namespace)]
     namespace: Vec<String>,
+    /// Whether to print the CRDs that the plugin ships. Deleting one deletes every tenant's objects [default: omit
+    /// with --namespace, or else include]
+    #[arg(long, value_name = "WHICH")]
+    crds: Option<Crds>,
     /// Make the plugin act as this ServiceAccount, and give the roles to that
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
     service_account: Option<Reference>,
@@ -45,24 +56,67 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Crds {
+    Include,
+    Omit,
+    Only,
+}
+
 pub async fn main(args: Args) -> Result<()> {
     let (_, program) = args.plugin.load().await?;
     let manifest = &program.manifest;
-    let name = args.name.unwrap_or_else(|| manifest.name.replace('_', "-"));
-    let namespaces: BTreeSet<_> = args.namespace.into_iter().collect();
     let crds = manifest.shipped_crds()?;
-    let mut scopes = Scopes::of(&manifest.permissions.rules, &crds);
-    if !namespaces.is_empty() {
-        scopes.ask(&args.cluster).await;
+    // What is in one tenant's output goes when that tenant does. So it is the same for the first tenant as for the rest.
+    let wanted = args.crds.unwrap_or(if args.namespace.is_empty() { Crds::Include } else { Crds::Omit });
+    let mut documents =
+        crds.iter().filter(|_| wanted != Crds::Omit).map(crd_document).collect::<Result<Vec<_>>>()?;
+    if wanted == Crds::Only {
+        if documents.is_empty() {
+            tell(format!("{} ships no CRDs", manifest.name));
+        }
+        return print_verbatim(&documents.join("---\n"));
     }
 
-    let mut documents = Vec::new();
-    for crd in &crds {
-        let converts = crd["spec"]["conversion"]["strategy"] == "Webhook";
-        let note =
-            converts.then(|| "CHECK: the API server will send these objects to a conversion webhook.".into());
-        documents.push(document(note.as_slice(), crd)?);
+    let name = args.name.clone().unwrap_or_else(|| manifest.name.replace('_', "-"));
+    let namespaces: BTreeSet<_> = args.namespace.iter().cloned().collect();
+    let mut scopes = Scopes::of(&manifest.permissions.rules, &crds);
+    let mut left_out: Vec<_> = crds.iter().filter(|_| wanted == Crds::Omit).map(crd_name).collect();
+    let mut notes =
+        listed("CHECK: these CRDs are left out. `pintle scaffold --crds only` prints them:", &left_out);
+    if !namespaces.is_empty() {
+        let asked_for =
+            manifest.permissions.rules.iter().flat_map(|rule| &rule.api_groups).map(String::as_str);
+        let groups = asked_for.chain(crds.iter().filter_map(|crd| crd["spec"]["group"].as_str())).collect();
+        match Survey::take(&args.cluster, &groups, &name).await {
+            Ok(survey) => {
+                if args.name.is_none() {
+                    check_name_is_free(&name, &namespaces, &survey)?;
+                }
+                scopes.learn(&survey);
+                left_out.retain(|crd| !survey.has_crd(crd));
+            }
+            Err(error) if !scopes.those(Scope::Unknown).is_empty() => {
+                tracing::warn!(
+                    error = format!("{error:#}"),
+                    "cannot ask a cluster which kinds are namespaced"
+                )
+            }
+            Err(_) => {}
+        }
+        notes.extend(
+            args.name
+                .is_none()
+                .then(|| "CHECK: each other tenant of this plugin needs its own --name.".into()),
+        );
     }
+    if args.crds.is_none() && !left_out.is_empty() {
+        tell(format!(
+            "warning: the plugin needs {}. CRDs are left out with --namespace, so that removing one tenant cannot delete every tenant's objects. Install them once, by adding `--crds only` to this command",
+            left_out.join(", ")
+        ));
+    }
+
     let roles = Roles { plugin: &name, host: &args.host_account, namespaces: &namespaces, scopes: &scopes };
     for role in roles.all(manifest, &crds, args.service_account.as_ref()) {
         documents.push(document(&[], &role)?);
@@ -72,8 +126,42 @@ pub async fn main(args: Args) -> Result<()> {
         service_account: args.service_account,
         ..Permissions::asked_by(manifest)
     };
-    documents.push(document(&notes(&permissions, &scopes), &plugin(&name, &program, permissions))?);
-    print(&documents.join("---\n"))
+    notes.extend(grant_notes(&permissions, &scopes));
+    documents.push(document(&notes, &plugin(&name, &program, permissions))?);
+    print_verbatim(&documents.join("---\n"))
+}
+
+/// Under one name, a second tenant would replace the first one's Plugin, and removing either would remove both.
+fn check_name_is_free(name: &str, namespaces: &BTreeSet<String>, survey: &Survey) -> Result<()> {
+    match &survey.namespaces {
+        Some(theirs) if !theirs.iter().any(|namespace| namespaces.contains(namespace)) => bail!(
+            "the cluster's Plugin {name:?} serves other namespaces: {}. Give this install its own --name, or pass --name {name} to replace that one",
+            theirs.join(", ")
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn crd_name(crd: &Value) -> String {
+    crd["metadata"]["name"].as_str().unwrap_or_default().into()
+}
+
+fn crd_document(shipped: &Value) -> Result<String> {
+    let (mut crd, name) = (shipped.clone(), crd_name(shipped));
+    let annotations: Option<BTreeMap<_, _>> =
+        serde_json::from_value(crd["metadata"]["annotations"].take())
+            .with_context(|| format!("the plugin's CRD {name} has invalid annotations"))?;
+    let mut annotations = annotations.unwrap_or_default();
+    keep::annotate(&mut annotations);
+    crd["metadata"]["annotations"] = json!(annotations);
+
+    let mut notes =
+        vec![format!("CHECK: `kubectl delete` of this CRD deletes all {name}, in every namespace.")];
+    let converts = crd["spec"]["conversion"]["strategy"] == "Webhook";
+    notes.extend(
+        converts.then(|| "CHECK: the API server will send these objects to a conversion webhook.".into()),
+    );
+    document(&notes, &crd)
 }
 
 fn plugin(name: &str, Program { record, .. }: &Program, permissions: Permissions) -> Plugin {
@@ -86,16 +174,10 @@ fn plugin(name: &str, Program { record, .. }: &Program, permissions: Permissions
 }
 
 /// What the operator has to check or fill in.
-fn notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
-    let mut notes = Vec::new();
-    let mut list = |title: &str, scope| {
-        let resources = scopes.those(scope);
-        notes.extend((!resources.is_empty()).then(|| title.to_owned()));
-        notes.extend(resources.iter().map(|resource| format!("  {resource}")));
-    };
-    list(
+fn grant_notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
+    let mut notes = listed(
         "CHECK: these are cluster-scoped, so spec.permissions.namespaces does not limit them:",
-        Scope::Cluster,
+        &scopes.those(Scope::Cluster),
     );
     let unknown = match permissions.namespaces {
         Some(_) => {
@@ -103,7 +185,7 @@ fn notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
         }
         None => "CHECK: these may be cluster-scoped, which spec.permissions.namespaces would not limit:",
     };
-    list(unknown, Scope::Unknown);
+    notes.extend(listed(unknown, &scopes.those(Scope::Unknown)));
     for (field, asked, example) in [
         ("http", permissions.http.is_some(), "https://api.example.com"),
         ("remoteClusters", permissions.remote_clusters.is_some(), "https://*.example.com:6443"),
@@ -111,6 +193,12 @@ fn notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
         notes.extend(asked.then(|| format!("FILL IN: spec.permissions.{field}.origins, such as {example}")));
     }
     notes
+}
+
+/// Nothing, if there are no items.
+fn listed(title: &str, items: &[String]) -> Vec<String> {
+    let title = (!items.is_empty()).then(|| title.to_owned());
+    title.into_iter().chain(items.iter().map(|item| format!("  {item}"))).collect()
 }
 
 /// A comment holds nothing that any YAML reader takes for the end of a line.

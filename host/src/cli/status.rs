@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{
     options::{ClusterArgs, Output},
-    output::{print, table},
+    output::{print, table, tell},
 };
 use crate::{
     cluster::{Freshness, Object, Objects, Query},
@@ -88,7 +88,7 @@ fn json(value: &impl Serialize) -> Result<String> {
 
 fn overview(all: &[Summary]) -> String {
     if all.is_empty() {
-        eprintln!("the cluster has no Plugins. `pintle scaffold` prints one");
+        tell("the cluster has no Plugins. `pintle scaffold` prints one");
         return String::new();
     }
     let header = ["NAME", "STATUS", "KIND", "VERSION", "REVISION", "MESSAGE"].map(String::from);

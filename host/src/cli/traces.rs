@@ -1,84 +1,129 @@
 //! OpenTelemetry traces over OTLP, set up by the standard `OTEL_*` variables.
 
+mod variables;
+
 use std::{
     sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
-use opentelemetry_otlp::{SpanExporter, WithHttpConfig};
-use opentelemetry_sdk::{Resource, trace::SdkTracerProvider};
+use opentelemetry_otlp::{SpanExporter, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::{
+    Resource,
+    trace::{BatchConfig, BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracerProvider},
+};
 use reqwest::{
     Identity,
     blocking::{Client, ClientBuilder},
 };
 use url::Url;
 
+use self::variables::Variables;
 use crate::util::{text::describe, tls::Roots};
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
+const LONGEST_MS: u64 = i32::MAX as u64;
+/// The queue is allocated whole.
+const MOST_SPANS: usize = 1 << 20;
 
-/// `None` unless an endpoint or the `otlp` exporter is named. Must be called outside an async runtime.
-pub fn provider() -> Result<Option<SdkTracerProvider>> {
-    if !is_wanted()? {
-        return Ok(None);
+/// A provider if an endpoint or the `otlp` exporter is named, and warnings for the log. No variable stops the host,
+/// since a platform may set them for every pod. Must be called outside an async runtime.
+pub fn provider() -> (Option<SdkTracerProvider>, Vec<String>) {
+    let mut variables = Variables::default();
+    // Without the endpoint or the certificates that were meant, spans and headers could reach someone else.
+    let provider =
+        is_wanted(&mut variables).then(|| build(&mut variables)).transpose().unwrap_or_else(|error| {
+            variables.warnings.push(format!("no traces are sent: {error:#}"));
+            None
+        });
+    (provider, variables.warnings)
+}
+
+fn is_wanted(variables: &mut Variables) -> bool {
+    if variables.choice("OTEL_SDK_DISABLED", &["true", "false"]) == Some("true") {
+        return false;
     }
-    if let Some((name, protocol)) = setting("PROTOCOL").filter(|(_, protocol)| protocol != "http/protobuf") {
-        bail!("{name}={protocol} is not supported: use http/protobuf, which collectors serve on port 4318");
+    match variables.choice("OTEL_TRACES_EXPORTER", &["otlp", "none"]) {
+        Some(exporter) => exporter == "otlp",
+        None => variables.setting("ENDPOINT").is_some(),
     }
-    if let Some((name, compression)) = setting("COMPRESSION").filter(|(_, compression)| compression != "none")
-    {
-        bail!("{name}={compression} is not supported: use none");
+}
+
+fn build(variables: &mut Variables) -> Result<SdkTracerProvider> {
+    // The library reads these itself, and keeps quiet about what it ignores.
+    variables.exporter("PROTOCOL", |variables, name| variables.choice(name, &["http/protobuf"]));
+    variables.exporter("COMPRESSION", |variables, name| variables.choice(name, &["none"]));
+    variables.exporter("HEADERS", Variables::pairs);
+    for limit in ["ATTRIBUTE", "EVENT", "LINK"] {
+        variables.number(&format!("OTEL_SPAN_{limit}_COUNT_LIMIT"), 0..=u32::MAX);
     }
-    let collector = Collector { client: client()?, is_failing: AtomicBool::new(false) };
-    let exporter = SpanExporter::builder().with_http().with_http_client(collector).build();
-    let named = variable("OTEL_SERVICE_NAME").is_some()
-        || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="));
+    let timeout = Duration::from_millis(
+        match variables.exporter("TIMEOUT", |variables, name| variables.number(name, 0..=LONGEST_MS)) {
+            Some(0) => LONGEST_MS,
+            millis => millis.unwrap_or(DEFAULT_TIMEOUT_MS),
+        },
+    );
+    let collector = Collector { client: client(variables, timeout)?, is_failing: AtomicBool::new(false) };
+    let exporter =
+        SpanExporter::builder().with_http().with_timeout(timeout).with_http_client(collector).build()?;
+    let processor = BatchSpanProcessor::builder(exporter).with_batch_config(batches(variables)).build();
+    let named = variables.pairs("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="))
+        || variables.text("OTEL_SERVICE_NAME").is_some();
     let resource = if named { Resource::builder() } else { Resource::builder().with_service_name("pintle") };
-    let provider = SdkTracerProvider::builder().with_resource(resource.build());
-    Ok(Some(provider.with_batch_exporter(exporter.context("cannot export traces")?).build()))
+    let provider =
+        SdkTracerProvider::builder().with_resource(resource.build()).with_sampler(sampler(variables));
+    Ok(provider.with_span_processor(processor).build())
 }
 
-fn is_wanted() -> Result<bool> {
-    if variable("OTEL_SDK_DISABLED").is_some_and(|disabled| disabled.eq_ignore_ascii_case("true")) {
-        return Ok(false);
-    }
-    match variable("OTEL_TRACES_EXPORTER").as_deref() {
-        None => Ok(setting("ENDPOINT").is_some()),
-        Some("none") => Ok(false),
-        Some("otlp") => Ok(true),
-        Some(other) => bail!("OTEL_TRACES_EXPORTER={other} is not supported: use otlp or none"),
-    }
+/// The defaults are the specification's.
+fn batches(variables: &mut Variables) -> BatchConfig {
+    let delay = variables.number("OTEL_BSP_SCHEDULE_DELAY", 1..=LONGEST_MS).unwrap_or(5000);
+    BatchConfigBuilder::default()
+        .with_scheduled_delay(Duration::from_millis(delay))
+        .with_max_queue_size(variables.number("OTEL_BSP_MAX_QUEUE_SIZE", 1..=MOST_SPANS).unwrap_or(2048))
+        .with_max_export_batch_size(
+            variables.number("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 1..=MOST_SPANS).unwrap_or(512),
+        )
+        .build()
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// The variable that decides an exporter setting, and its value.
-fn setting(suffix: &str) -> Option<(String, String)> {
-    let names = ["TRACES_", ""].map(|signal| format!("OTEL_EXPORTER_OTLP_{signal}{suffix}"));
-    names.into_iter().find_map(|name| variable(&name).map(|value| (name, value)))
-}
-
-fn file(suffix: &str) -> Result<Option<Vec<u8>>> {
-    let read = |(name, path)| std::fs::read(&path).with_context(|| format!("cannot read {name}={path}"));
-    setting(suffix).map(read).transpose()
+/// The library knows the names only in lower case.
+fn sampler(variables: &mut Variables) -> Sampler {
+    const NAMES: [&str; 6] = [
+        "always_on",
+        "always_off",
+        "traceidratio",
+        "parentbased_always_on",
+        "parentbased_always_off",
+        "parentbased_traceidratio",
+    ];
+    let name = variables.choice("OTEL_TRACES_SAMPLER", &NAMES).unwrap_or("parentbased_always_on");
+    let root_name = name.strip_prefix("parentbased_");
+    let root = match root_name.unwrap_or(name) {
+        "always_on" => Sampler::AlwaysOn,
+        "always_off" => Sampler::AlwaysOff,
+        _ => {
+            Sampler::TraceIdRatioBased(variables.number("OTEL_TRACES_SAMPLER_ARG", 0.0..=1.0).unwrap_or(1.0))
+        }
+    };
+    if root_name.is_some() { Sampler::ParentBased(root.into()) } else { root }
 }
 
 /// The exporter's own client ignores the certificate variables.
-fn client() -> Result<Client> {
-    let timeout =
-        setting("TIMEOUT").and_then(|(_, millis)| millis.parse().ok()).unwrap_or(DEFAULT_TIMEOUT_MS);
-    let roots = match setting("CERTIFICATE") {
-        _ if !is_https()? => Roots::none(),
+fn client(variables: &mut Variables, timeout: Duration) -> Result<Client> {
+    let roots = match variables.setting("CERTIFICATE") {
+        _ if !is_https(variables)? => Roots::none(),
         Some((name, path)) => Roots::read(&name, path.as_ref())?,
         None => Roots::default(),
     };
-    let mut builder = ClientBuilder::from(roots.client()).timeout(Duration::from_millis(timeout));
-    let identity: Vec<_> = [file("CLIENT_CERTIFICATE")?, file("CLIENT_KEY")?].into_iter().flatten().collect();
+    let mut builder = ClientBuilder::from(roots.client()).timeout(timeout);
+    let files =
+        ["CLIENT_CERTIFICATE", "CLIENT_KEY"].into_iter().filter_map(|suffix| variables.setting(suffix));
+    let read = |(name, path)| std::fs::read(&path).with_context(|| format!("cannot read {name}={path}"));
+    let identity = files.map(read).collect::<Result<Vec<_>>>()?;
     if !identity.is_empty() {
         builder = builder.identity(Identity::from_pem(&identity.join(&b'\n')).context(
             "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name a PEM certificate and its key",
@@ -87,8 +132,8 @@ fn client() -> Result<Client> {
     builder.build().context("cannot make a client for the trace collector")
 }
 
-fn is_https() -> Result<bool> {
-    let Some((name, endpoint)) = setting("ENDPOINT") else { return Ok(false) };
+fn is_https(variables: &mut Variables) -> Result<bool> {
+    let Some((name, endpoint)) = variables.setting("ENDPOINT") else { return Ok(false) };
     let scheme = Url::parse(&endpoint).map(|url| url.scheme().to_owned()).unwrap_or_default();
     ensure!(scheme == "http" || scheme == "https", "{name} must be a URL such as http://collector:4318");
     Ok(scheme == "https")

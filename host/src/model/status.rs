@@ -4,7 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, revision::RevisionStatus, rollout::Candidate};
-use crate::util::{backoff::Backoff, task::Retried, text::shorten};
+use crate::util::{
+    backoff::Backoff,
+    task::Retried,
+    text::{printable, shorten},
+};
 
 /// What the host has made of the spec. Only the host writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,7 +99,7 @@ impl Reason {
     }
 
     pub fn because(self, message: impl std::fmt::Display) -> Verdict {
-        Verdict { reason: self, message: shorten(&message.to_string(), 2000) }
+        Verdict { reason: self, message: shorten(&printable(&message.to_string()), 2000) }
     }
 
     /// Whether things are expected to move on with no change to the spec.

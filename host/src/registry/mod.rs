@@ -59,7 +59,7 @@ fn is_digest(text: &str) -> bool {
 
 /// Text from a registry or a signature, made fit for a message.
 fn printable(text: &str) -> String {
-    crate::util::text::shorten(text, 300).replace(char::is_control, "?")
+    crate::util::text::printable(&crate::util::text::shorten(text, 300)).into()
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {

@@ -155,6 +155,10 @@ impl Policies {
         Self { name: name.into(), matching: all.iter().filter(matches).cloned().collect() }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.matching.is_empty()
+    }
+
     /// Whether more signatures could make a difference.
     pub fn can_be_satisfied(&self) -> bool {
         self.matching.iter().any(|policy| policy.keys.len() + policy.spec.keyless.len() >= policy.threshold())

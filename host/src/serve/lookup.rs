@@ -8,9 +8,13 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::json;
+use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{capability::lookup::LONGEST_KEY, cluster::access, model::manifest::Role, rollout::Fleet};
+
+/// Anyone who can reach the port can cause a review, and each takes a connection to the API server.
+static REVIEWS: Semaphore = Semaphore::const_new(16);
 
 type Refusal = (StatusCode, String);
 
@@ -38,7 +42,9 @@ async fn authorize(fleet: &Fleet, headers: &HeaderMap, path: &str) -> Result<(),
         headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let unknown =
         || (StatusCode::UNAUTHORIZED, "a valid bearer token is needed from anywhere but loopback".to_owned());
-    match access::token_may_get(&fleet.host.client.api, token.ok_or_else(unknown)?, path).await {
+    let token = token.ok_or_else(unknown)?;
+    let _turn = REVIEWS.acquire().await;
+    match access::token_may_get(&fleet.host.client.api, token, path).await {
         Ok(Some(true)) => Ok(()),
         Ok(Some(false)) => Err((StatusCode::FORBIDDEN, format!("RBAC does not allow get on the URL {path}"))),
         Ok(None) => Err(unknown()),

@@ -1,5 +1,6 @@
 //! The host's HTTP endpoints.
 
+mod connections;
 mod lookup;
 mod metrics;
 
@@ -26,7 +27,7 @@ pub async fn serve(listener: TcpListener, fleet: Arc<Fleet>) -> Result<()> {
         .route("/metrics", get(metrics::answer))
         .route("/lookup/{plugin}/{*key}", get(lookup::answer))
         .with_state(fleet);
-    Ok(axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await?)
+    match connections::serve(listener, routes).await {}
 }
 
 async fn ready(State(fleet): State<Arc<Fleet>>) -> (StatusCode, &'static str) {

@@ -2,6 +2,7 @@
 
 pub mod backoff;
 pub mod bucket;
+pub mod descriptors;
 pub mod file;
 pub mod task;
 pub mod text;

@@ -14,6 +14,7 @@ use pintle_tests::{
 
 use super::helm::{self, chart, helm, install, run_pod, template, template_command};
 use super::stage::{LEASE, run_errand};
+use crate::plugins::rig::keep_annotations;
 
 const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 const POD: Kind = ("v1", "Pod");
@@ -34,6 +35,9 @@ fn the_charts_crds_are_what_pintle_crds_prints() {
     let (rendered, printed) = (template("pintle", &json!({})), parse_yaml(&printed));
     let rendered = of_kind(&rendered, CRD.1);
     assert_eq!(rendered.len(), printed.len());
+    for crd in printed.iter().chain(rendered.iter().copied()) {
+        assert_eq!(crd["metadata"]["annotations"], keep_annotations());
+    }
     // Helm reads every number as a float.
     let spec = |crd: &Value| crd["spec"].to_string().replace(".0,", ",").replace(".0}", "}");
     for crd in &printed {

@@ -2,6 +2,7 @@
 
 mod chart;
 mod command_line;
+mod connections;
 mod election;
 mod health;
 mod helm;

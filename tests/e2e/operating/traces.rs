@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use pintle_tests::{Finish, HostBuilder, eventually, json, pintle, temp_dir};
+use pintle_tests::{Host, HostBuilder, eventually, json, temp_dir};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig, pki_types::PrivatePkcs8KeyDer};
@@ -66,7 +66,9 @@ fn the_last_spans_are_sent_at_a_stop_unless_traces_are_turned_off() {
     let settings = [
         ("OTEL_SERVICE_NAME", "metal", true),
         ("OTEL_TRACES_SAMPLER", "always_off", false),
+        ("OTEL_TRACES_SAMPLER", "ParentBased_Always_Off", false),
         ("OTEL_SDK_DISABLED", "true", false),
+        ("OTEL_TRACES_EXPORTER", "NONE", false),
     ];
     for (number, (variable, value, is_traced)) in settings.into_iter().enumerate() {
         let collector = Receiver::start();
@@ -161,18 +163,52 @@ fn an_https_collector_is_trusted_by_its_named_ca_or_the_systems_roots_and_not_ot
     }
 }
 
+fn warnings(host: &Host) -> String {
+    let lines = host.log.lines().into_iter().filter(|line| line["level"] == "WARN");
+    lines.map(|line| format!("{}\n", line["error"])).collect()
+}
+
 #[test]
-fn a_setting_that_cannot_work_is_refused_by_name() {
-    let collector = Receiver::start();
-    for (variable, value) in [
+fn a_value_that_is_not_understood_is_warned_about_by_name_and_ignored() {
+    let (stage, collector) = (Stage::new(), Receiver::start());
+    let unusable = [
+        ("OTEL_SDK_DISABLED", "perhaps"),
         ("OTEL_TRACES_EXPORTER", "zipkin"),
+        ("OTEL_TRACES_SAMPLER", "xray"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
         ("OTEL_EXPORTER_OTLP_TRACES_COMPRESSION", "gzip"),
+        ("OTEL_EXPORTER_OTLP_TIMEOUT", "10s"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", "a=b,private"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "99999999999999"),
+        ("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "0"),
+    ];
+    let host = exporting_to(&collector, &stage).env("OTEL_EXPORTER_OTLP_COMPRESSION", "None");
+    let host = unusable.iter().fold(host, |host, (variable, value)| host.env(variable, value)).start();
+
+    run_errand(&stage.lab, "traced");
+
+    first_pass(&collector, &stage.lab.key("traced"));
+    let warnings = warnings(&host);
+    for (variable, _) in unusable {
+        assert_eq!(warnings.matches(variable).count(), 1, "{variable} in {warnings}");
+    }
+    assert!(!warnings.contains("private") && !warnings.contains("OTLP_COMPRESSION"), "{warnings}");
+}
+
+#[test]
+fn an_unusable_endpoint_or_key_turns_traces_off_and_stops_nothing_else() {
+    let (stage, collector) = (Stage::new(), Receiver::start());
+    let unusable = [
         ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", collector.url.trim_start_matches("http://")),
         ("OTEL_EXPORTER_OTLP_CLIENT_KEY", "no-such-file"),
-    ] {
-        let mut command = pintle();
-        command.arg("run").env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url).env(variable, value);
-        command.finish().failure(&[variable]);
+    ];
+    for (number, (variable, value)) in unusable.into_iter().enumerate() {
+        let host = exporting_to(&collector, &stage).env(variable, value).start();
+        run_errand(&stage.lab, &format!("errand-{number}"));
+        assert!(host.stop().success());
+
+        let warnings = warnings(&host);
+        assert!(warnings.contains("no traces are sent") && warnings.contains(variable), "{warnings}");
+        assert!(collector.posts().is_empty());
     }
 }

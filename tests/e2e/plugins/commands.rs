@@ -21,7 +21,7 @@ fn status_shows_each_plugin_and_why_it_is_not_ready() {
         row(&good).split_whitespace().collect::<Vec<_>>(),
         [&good, "Running", "Errand", "1.0.0", revision]
     );
-    assert!(row(&bad).contains("FetchFailed") && row(&bad).contains("absent?[2J.wasm"), "{overview}");
+    assert!(row(&bad).contains("FetchFailed") && row(&bad).contains(r"absent\u001b[2J.wasm"), "{overview}");
 
     let details = rig.command(&["status", &good]).finish().success();
     for fact in [revision, active["digest"].as_str().unwrap(), "rogue.wasm", IN_USE] {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conflicts;
+mod control_codes;
 mod deletion;
 mod disk_cache;
 mod life_cycle;
@@ -9,4 +10,5 @@ mod rbac;
 pub mod rig;
 mod scaffold;
 mod swaps;
+mod tenants;
 mod yaml;

@@ -160,6 +160,15 @@ pub fn errand(name: &str, spec: Value) -> Value {
     json!({"apiVersion": ERRAND.0, "kind": ERRAND.1, "metadata": {"name": name}, "spec": spec})
 }
 
+/// What keeps Helm, Flux and Argo CD from deleting a CRD.
+pub fn keep_annotations() -> Value {
+    json!({
+        "helm.sh/resource-policy": "keep",
+        "kustomize.toolkit.fluxcd.io/prune": "disabled",
+        "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+    })
+}
+
 pub fn free_form() -> Value {
     json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
 }
@@ -176,4 +185,10 @@ pub fn crd(group: &str, kind: &str, scope: &str, schema: Value) -> Value {
         "metadata": {"name": format!("{plural}.{group}")},
         "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [version]},
     })
+}
+
+/// JSON that is also YAML.
+pub fn ascii(value: &Value) -> String {
+    let escape = |c: char| if c < '\u{7f}' { c.into() } else { format!("\\u{:04x}", c as u32) };
+    value.to_string().chars().map(escape).collect()
 }

@@ -18,6 +18,12 @@ fn asking(rules: &[Value]) -> Value {
     json!({"manifest": {"permissions": {"rules": rules}}})
 }
 
+fn kept(crd: &Value) -> Value {
+    let mut crd = crd.clone();
+    crd["metadata"]["annotations"] = keep_annotations();
+    crd
+}
+
 /// Each as `Kind namespace`.
 fn outline(documents: &[Value]) -> Vec<String> {
     let line = |document: &Value| {
@@ -44,7 +50,7 @@ fn it_prints_crds_an_aggregated_role_and_a_plugin_with_what_is_left_to_do() {
 
     let documents = parse_yaml(&yaml);
     assert_eq!(outline(&documents), ["CustomResourceDefinition", "ClusterRole", "Plugin"]);
-    assert_eq!(documents[0], shipped);
+    assert_eq!(documents[0], kept(&shipped));
     let mut read_crd = rule("apiextensions.k8s.io", "customresourcedefinitions", "get");
     read_crd["resourceNames"] = json!(["parcels.shipped.test"]);
     assert_eq!(documents[1]["rules"], json!([&rules[..], &[read_crd]].concat()));
@@ -81,6 +87,41 @@ fn with_namespaces_only_cluster_scoped_kinds_are_in_a_cluster_role() {
     assert_eq!(documents[2]["subjects"], host);
     assert_eq!(documents[5]["spec"]["permissions"]["namespaces"], json!(["a", "b"]));
     assert!(yaml.contains("needs a ClusterRole:\n#   things.other.test\n"), "{yaml}");
+}
+
+#[test]
+fn crds_can_be_included_left_out_or_printed_alone_and_a_tenant_gets_none_unasked() {
+    let shipped = crd("shipped.test", "Parcel", "Namespaced", free_form());
+    let settings = json!({"manifest": {"crds": [shipped.to_string()]}});
+    let kinds = |flags: &[&str]| {
+        let printed = outline(&parse_yaml(&scaffold(&settings, flags).success()));
+        ["CustomResourceDefinition", "Plugin"].map(|kind| printed.iter().any(|line| line == kind))
+    };
+
+    assert_eq!(kinds(&["-n", "a"]), [false, true]);
+    assert_eq!(kinds(&["-n", "a", "--crds", "include"]), [true, true]);
+    assert_eq!(kinds(&["--crds", "omit"]), [false, true]);
+    assert_eq!(parse_yaml(&scaffold(&settings, &["-n", "a", "--crds", "only"]).success()), [kept(&shipped)]);
+    let nothing = scaffold(&json!({}), &["--crds", "only"]);
+    assert!(nothing.stderr.contains("ships no CRDs") && nothing.stdout.is_empty(), "{nothing}");
+}
+
+#[test]
+fn a_crds_own_annotations_stay_unless_they_would_have_it_deleted() {
+    let annotated = |annotations: Value| {
+        let mut shipped = crd("shipped.test", "Parcel", "Namespaced", free_form());
+        shipped["metadata"]["annotations"] = annotations;
+        scaffold(&json!({"manifest": {"crds": [shipped.to_string()]}}), &[])
+    };
+    let argo = "argocd.argoproj.io/sync-options";
+
+    let yaml = annotated(json!({"a": "b", argo: "Prune=true, ServerSideApply=true"})).success();
+
+    let mut expected = keep_annotations();
+    expected["a"] = "b".into();
+    expected[argo] = "ServerSideApply=true,Prune=false,Delete=false".into();
+    assert_eq!(parse_yaml(&yaml)[0]["metadata"]["annotations"], expected);
+    annotated(json!("text")).failure(&["parcels.shipped.test", "annotations"]);
 }
 
 #[test]
@@ -146,13 +187,7 @@ fn a_plugins_text_stays_text_for_kubectl() {
     assert_eq!(read[0]["spec"], shipped["spec"]);
     assert_eq!(read[1]["rules"][0]["resourceNames"], json!(["a: b", "a\u{2028}b", "no"]));
     assert_eq!(read[2]["spec"]["settings"], settings);
-    assert_eq!(parse_yaml(&yaml)[0], shipped);
-}
-
-/// JSON that is also YAML.
-fn ascii(value: &Value) -> String {
-    let escape = |c: char| if c < '\u{7f}' { c.into() } else { format!("\\u{:04x}", c as u32) };
-    value.to_string().chars().map(escape).collect()
+    assert_eq!(parse_yaml(&yaml)[0], kept(&shipped));
 }
 
 #[test]

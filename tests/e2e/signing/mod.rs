@@ -2,6 +2,7 @@
 
 mod authentication;
 mod authority;
+mod diff;
 mod formats;
 mod hosting;
 mod keyless;

@@ -1,16 +1,11 @@
 //! Which of the resources that a plugin asks for are cluster-scoped, as far as can be told.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::{
-    cli::options::ClusterArgs,
-    cluster::catalog,
-    model::rules::{Rule, resource_name},
-};
-
-const PATIENCE: Duration = Duration::from_secs(10);
+use super::survey::Survey;
+use crate::model::rules::{Rule, resource_name};
 
 /// Built-in groups, each with its cluster-scoped resources.
 const BUILT_IN: [(&str, &str); 19] = [
@@ -59,24 +54,11 @@ impl Scopes {
         Self(named.map(|key| (key.clone(), offline(&key.0, &key.1, shipped_crds))).collect())
     }
 
-    /// Settles what is unknown, if a cluster answers.
-    pub async fn ask(&mut self, cluster: &ClusterArgs) {
-        if self.those(Scope::Unknown).is_empty() {
-            return;
-        }
-        let wanted = |group: &str| self.0.keys().any(|(named, _)| named == group);
-        let asking = async { anyhow::Ok(catalog::resources(&cluster.connect().await?.api, wanted).await?) };
-        match tokio::time::timeout(PATIENCE, asking).await.unwrap_or_else(|late| Err(late.into())) {
-            Ok(served) => served.iter().for_each(|(kind, resource)| {
-                let scope = if resource.namespaced { Scope::Namespace } else { Scope::Cluster };
-                self.0.entry(key(kind.group(), &resource.name)).and_modify(|known| *known = scope);
-            }),
-            Err(error) => {
-                tracing::warn!(
-                    error = format!("{error:#}"),
-                    "cannot ask a cluster which kinds are namespaced"
-                )
-            }
+    /// Settles what is unknown.
+    pub fn learn(&mut self, survey: &Survey) {
+        for (kind, resource) in &survey.served {
+            let scope = if resource.namespaced { Scope::Namespace } else { Scope::Cluster };
+            self.0.entry(key(kind.group(), &resource.name)).and_modify(|known| *known = scope);
         }
     }
 

@@ -14,7 +14,10 @@ use super::{Api, Request};
 use crate::{
     cluster::{Object, object::hash},
     model::{CallError, Code, Kind},
-    util::{bucket::Bucket, text::shorten},
+    util::{
+        bucket::Bucket,
+        text::{printable, printable_lines, shorten},
+    },
 };
 
 const PER_OBJECT: Bucket = Bucket::new(Duration::from_secs(10), 25);
@@ -53,7 +56,8 @@ impl Recorder {
     }
 
     pub fn record(&self, kind: &Kind, object: &Object, warning: bool, reason: &str, message: &str) {
-        let (reason, message, now) = (shorten(reason, 128), shorten(message, 1024), jiff::Timestamp::now());
+        let (reason, message) = (shorten(&printable(reason), 128), shorten(&printable_lines(message), 1024));
+        let now = jiff::Timestamp::now();
         let series = hash((object.uid, warning, &reason, &message));
         let mut memory = self.memory.lock();
         if memory.series.len().max(memory.by_object.len()) >= REMEMBERED {

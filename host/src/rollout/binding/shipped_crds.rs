@@ -27,8 +27,9 @@ pub async fn check(api: &Api, manifest: &Manifest) -> Result<(), Verdict> {
             }
         };
         if let Some(lack) = lack {
-            return Err(Reason::WaitingForCRD
-                .because(format!("the CRD {name} {lack}: apply the one that `pintle scaffold` prints")));
+            return Err(Reason::WaitingForCRD.because(format!(
+                "the CRD {name} {lack}: apply the one that `pintle scaffold --crds only` prints"
+            )));
         }
     }
     Ok(())

@@ -75,7 +75,7 @@ fn reread<T: Clone>(
 }
 
 /// One that cannot be read trusts no one. It still matches, so that the plugins it was meant for say why.
-fn policy(object: &Object) -> Arc<Policy> {
+pub fn policy(object: &Object) -> Arc<Policy> {
     let (name, document) = (object.key.name(), object.value());
     let policy = TrustPolicy::parse(&document).map(Policy::new).unwrap_or_else(|why| {
         let patterns = serde_json::from_value(document["spec"]["match"].clone()).unwrap_or_default();
