@@ -12,6 +12,7 @@ mod orc_server;
 mod plugins;
 mod proxy;
 mod recording;
+mod released;
 mod rollouts;
 mod run;
 mod sandbox;

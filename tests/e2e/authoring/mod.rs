@@ -1,6 +1,6 @@
 //! A new project, the tutorial, and plugins in other languages.
 
-mod desk;
+pub(crate) mod desk;
 mod dev;
 mod languages;
 mod new;
