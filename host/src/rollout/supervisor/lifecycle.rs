@@ -229,7 +229,7 @@ impl<E: Environment> Lifecycle<E> {
             (&desired.plugin.spec.rollout, &self.context.environment, revision.id());
         let has_run =
             self.incumbent.record().iter().chain(&self.incumbent.previous).any(|known| known.revision == id);
-        if has_run || !(rollout.preview || !rollout.steps.is_empty()) {
+        if has_run || (!rollout.preview && rollout.steps.is_empty()) {
             return Ok(Progress::Ready(()));
         }
         let candidate = self.status.candidate.get_or_insert_with(|| Candidate::new(record));
