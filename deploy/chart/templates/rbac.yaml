@@ -5,6 +5,8 @@ rules:
   - {apiGroups: [pintle.dev], resources: [plugins/status], verbs: [patch]}
   - {apiGroups: [pintle.dev], resources: [trustpolicies], verbs: [list, watch]}
   - {apiGroups: [authorization.k8s.io], resources: [selfsubjectaccessreviews], verbs: [create]}
+  # To tell a granted namespace that is gone from one that it may not read.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
   # To check the callers of /lookup.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}

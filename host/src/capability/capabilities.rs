@@ -47,8 +47,9 @@ impl Capabilities {
 
     /// The same reach, with state, lookup entries and counts of its own that nothing else will see.
     pub fn scratch(&self) -> Self {
-        let Terms { manifest, grant, limits, .. } = &*self.terms;
-        let terms = Terms::new(manifest.clone(), grant.clone(), limits.clone(), Arc::default());
+        let Terms { manifest, grant, withheld, limits, .. } = &*self.terms;
+        let terms =
+            Terms::new(manifest.clone(), grant.clone(), withheld.clone(), limits.clone(), Arc::default());
         let (client, views) = (self.cluster.client.clone(), self.cluster.views.clone());
         Self::new(terms, self.settings.clone(), client, views, self.http.roots().clone(), Arc::default())
     }

@@ -8,7 +8,10 @@ use std::{
 use parking_lot::Mutex;
 
 use crate::{
-    model::{CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, stats::Stats},
+    model::{
+        CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, stats::Stats,
+        withheld::Withheld,
+    },
     util::bucket::Bucket,
 };
 
@@ -16,15 +19,27 @@ use crate::{
 pub struct Terms {
     pub manifest: Arc<Manifest>,
     pub grant: Grant,
+    pub withheld: Withheld,
     pub limits: Limits,
     pub stats: Arc<Stats>,
     write_rate: Mutex<Bucket>,
 }
 
 impl Terms {
-    pub fn new(manifest: Arc<Manifest>, grant: Grant, limits: Limits, stats: Arc<Stats>) -> Self {
+    pub fn new(
+        manifest: Arc<Manifest>,
+        grant: Grant,
+        withheld: Withheld,
+        limits: Limits,
+        stats: Arc<Stats>,
+    ) -> Self {
         let write_rate = Mutex::new(Bucket::per_second(limits.writes_per_second()));
-        Self { manifest, grant, limits, stats, write_rate }
+        Self { manifest, grant, withheld, limits, stats, write_rate }
+    }
+
+    /// Whether its objects in this namespace are to be reconciled.
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.grant.local.has_namespace(namespace) && !self.withheld.contains(namespace)
     }
 
     /// Stays the same across versions, so that a new one takes over the old one's fields.

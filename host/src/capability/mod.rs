@@ -16,5 +16,5 @@ mod state;
 
 pub use call::CallState;
 pub use capabilities::{Capabilities, PluginShared};
-pub use cluster::{Cluster, View, scopes};
+pub use cluster::{Cluster, View, cached_bytes, scopes};
 pub use context::{CallContext, Purpose, Terms};

@@ -79,6 +79,7 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
     apply(&client, &manifests).await;
 
     let host = Host {
+        lease: None,
         client: client.clone(),
         loader: args.loading.loader(None)?,
         namespaces: None,

@@ -79,6 +79,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         namespaces: None,
         roots: args.plugin.loading.registries.roots()?,
         review_interval: Duration::MAX,
+        lease: None,
         leading: tokio::sync::watch::channel(false).1,
     };
     // The plugin should see what it would see for real, so its view is narrowed only if the user's is.

@@ -111,7 +111,7 @@ impl Args {
         names::check_name(&name).map_err(|why| anyhow!("--lease-name: {why}"))?;
         let allowed = Span::seconds(2)..=Span::seconds(3600);
         ensure!(allowed.contains(&self.lease_duration), "--lease-duration must be between 2s and 1h");
-        Ok(Some(Election::new(client, &name, self.lease_duration.0).await?))
+        Ok(Some(Election::new(client, &name, self.lease_duration.0, &self.selector).await?))
     }
 }
 
@@ -145,6 +145,7 @@ async fn run(args: Args) -> Result<()> {
     let (leads, leading) = watch::channel(election.is_none());
     let host = Host {
         leading,
+        lease: election.as_ref().map(Election::lease),
         roots: args.loading.common.registries.roots()?,
         client,
         loader,

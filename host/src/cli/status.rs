@@ -8,7 +8,7 @@ use super::{
     output::{print, table, tell},
 };
 use crate::{
-    cluster::{Freshness, Object, Objects, Query},
+    cluster::{Freshness, Object, Objects, Presence, Query},
     model::{
         Key, names,
         plugin::{self, Plugin},
@@ -46,20 +46,25 @@ pub async fn main(args: Args) -> Result<()> {
     let plugins = client.resolve(&plugin::kind()).await?;
     let plugins = plugins
         .context("the cluster has no Plugin CRD. Install it with `pintle crds | kubectl apply -f -`")?;
+    let mut presence = Presence::new(&client.api);
     let text = if let Some(name) = &args.name {
         names::check_name(name)?;
-        let summary = Summary::of(&*client.get(&plugins, &Key::new("", name), Freshness::LIVE).await?)?;
+        let summary =
+            Summary::of(&*client.get(&plugins, &Key::new("", name), Freshness::LIVE).await?, &mut presence)
+                .await?;
         if args.output == Output::Json { json(&summary)? } else { details(&summary) }
     } else {
-        let objects = client.list_all(&plugins, Query::default()).await?;
-        let all = objects.iter().map(|object| Summary::of(object)).collect::<Result<Vec<_>>>()?;
+        let mut all = Vec::new();
+        for object in client.list_all(&plugins, Query::default()).await? {
+            all.push(Summary::of(&object, &mut presence).await?);
+        }
         if args.output == Output::Json { json(&all)? } else { overview(&all) }
     };
     print(&text)
 }
 
 impl Summary {
-    fn of(object: &Object) -> Result<Self> {
+    async fn of(object: &Object, presence: &mut Presence<'_>) -> Result<Self> {
         let plugin = Plugin::without_spec(&object.value());
         let plugin = plugin.map_err(|why| anyhow!("cannot read the Plugin {}: {why}", object.key))?;
         let status = plugin.status.clone().unwrap_or_default();
@@ -67,11 +72,17 @@ impl Summary {
         let current =
             status.ready().filter(|_| Some(status.observed_generation) == plugin.metadata.generation);
         let unseen = || ("Pending".into(), "no host has observed the latest spec; is one running?".into());
-        let (reason, message) =
+        let (mut reason, mut message) =
             current.map_or_else(unseen, |ready| (ready.reason.clone(), ready.message.clone()));
+        let mut ready = current.is_some_and(|ready| ready.status == "True");
+        if let Some(host) = status.host.as_ref().filter(|_| reason != "NoHost")
+            && let Some(why) = presence.absence(object, host).await
+        {
+            (ready, reason, message) = (false, "NoHost".into(), format!("{why}. Its status was {reason}"));
+        }
         Ok(Self {
             name: plugin.name().into(),
-            ready: current.is_some_and(|ready| ready.status == "True"),
+            ready,
             reason,
             message,
             active: status.active,

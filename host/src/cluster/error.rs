@@ -26,7 +26,15 @@ pub fn refusal(status: u16, body: &[u8]) -> CallError {
         .map_or_else(|| format!("the server answered {status}"), |text| shorten(text, 2000));
     let retry_after =
         details["details"]["retryAfterSeconds"].as_u64().map(|seconds| Duration::from_secs(seconds.min(300)));
-    CallError { code, message, status: Some(status), retry_after }
+    CallError { status: Some(status), retry_after, ..code.because(message) }
+}
+
+/// A request that got no reply.
+pub fn unanswered(error: &(dyn std::error::Error + 'static)) -> CallError {
+    let mut causes = std::iter::successors(Some(error), |cause| cause.source());
+    let was_never_sent =
+        causes.any(|cause| cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect));
+    CallError { was_never_sent, ..Code::Unavailable.because(describe(error)) }
 }
 
 pub fn broken(error: &dyn std::error::Error) -> CallError {

@@ -15,9 +15,10 @@ pub use cache::watch::{Health, Subscription, Watch, WatchSpec};
 pub use client::{
     Client, Journal,
     connect::connect,
+    patience::once_available,
     save::{SaveOptions, remove_finalizer, save},
 };
-pub use lease::election::Election;
+pub use lease::{election::Election, presence::Presence};
 pub use object::{Change, ChangeId, Object};
 pub use objects::{Action, Cursor, Freshness, Objects, Page, Query, Write};
 pub use resource::Resource;

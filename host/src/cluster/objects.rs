@@ -35,7 +35,7 @@ pub trait Objects: Send + Sync {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Freshness {
     pub live: bool,
     pub metadata_only: bool,
@@ -45,7 +45,7 @@ impl Freshness {
     pub const LIVE: Self = Self { live: true, metadata_only: false };
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Query {
     /// Empty for all.
     pub namespace: String,
@@ -79,6 +79,9 @@ pub struct Cursor {
     pub token: String,
     /// Objects up to this one have been returned.
     pub after: Option<Key>,
+    /// How many objects to ask the server for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub length: Option<usize>,
 }
 
 #[derive(Default)]
@@ -88,18 +91,25 @@ pub struct Page {
 }
 
 impl Page {
-    /// Takes as many of `objects` as fit. If some are left, the next page reads from `token` again.
-    pub fn fill(objects: impl Iterator<Item = Arc<Object>>, limit: usize, token: &str) -> Self {
+    /// The most JSON in a page from a server.
+    pub const LARGEST: usize = 32 << 20;
+
+    /// Takes as many of `objects` as fit. If some are left, the next page starts after them, from the same `cursor`.
+    pub fn fill(objects: impl Iterator<Item = Arc<Object>>, limit: usize, cursor: &Cursor) -> Self {
         let (mut items, mut bytes) = (Vec::<Arc<Object>>::new(), 0);
         for object in objects {
             if items.len() == limit || bytes >= PAGE_BYTES {
                 let after = items.last().map(|last| last.key.clone());
-                return Self { items, next: Some(Cursor { token: token.into(), after }) };
+                return Self { items, next: Some(Cursor { after, ..cursor.clone() }) };
             }
             bytes += object.json().len();
             items.push(object);
         }
         Self { items, next: None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.items.iter().map(|object| object.json().len()).sum()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -12,12 +12,13 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
     Revision,
+    keepers::Keeper,
     queue::{End, Job},
     trigger,
     work::Work,
 };
 use crate::{
-    capability::{View, scopes},
+    capability::{Cluster, View, scopes},
     cluster::{
         Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write,
         remove_finalizer,
@@ -36,6 +37,7 @@ struct Guard {
     declared: manifest::Guard,
     references: Vec<(Arc<Revision>, Path)>,
     running: Vec<Arc<Revision>>,
+    keeper: Arc<Keeper>,
     work: Arc<Work>,
     journal: Arc<Journal>,
 }
@@ -48,21 +50,30 @@ pub struct Guards {
     _tasks: Vec<AbortOnDropHandle<()>>,
 }
 
-/// The finalizers that a revision's guards place, and where.
+/// The finalizers that a revision's guards place, and where. A withheld namespace may still have them.
 pub fn declared(revision: &Revision) -> impl Iterator<Item = GuardStatus> {
-    let guarded = revision.cluster().views.iter().filter_map(|view| Some((view, view.declared.guard()?.1)));
-    guarded.flat_map(|(view, guard)| {
-        view.watches.iter().map(|watch| GuardStatus {
-            api_version: view.declared.api_version.clone(),
-            kind: view.declared.kind.clone(),
-            finalizer: guard.finalizer.clone(),
-            namespace: watch.spec().namespace.clone(),
-        })
+    revision.cluster().views.iter().filter(|view| view.declared.guard().is_some()).flat_map(|view| {
+        let places = view
+            .resource
+            .iter()
+            .flat_map(|resource| scopes(resource, &revision.terms.grant.local.namespaces));
+        places.filter_map(|namespace| placed_by(&view.declared, namespace))
+    })
+}
+
+/// `None` for a watch that has no guard.
+pub fn placed_by(watch: &manifest::Watch, namespace: String) -> Option<GuardStatus> {
+    let finalizer = watch.guard()?.1.finalizer.clone();
+    Some(GuardStatus {
+        api_version: watch.api_version.clone(),
+        kind: watch.kind.clone(),
+        finalizer,
+        namespace,
     })
 }
 
 impl Guards {
-    pub fn start(revisions: &[Arc<Revision>], runtime: &Handle) -> Self {
+    pub fn start(revisions: &[Arc<Revision>], keeper: &Arc<Keeper>, runtime: &Handle) -> Self {
         let mut started = Self::default();
         let mut guards = BTreeMap::new();
         for revision in revisions {
@@ -77,6 +88,7 @@ impl Guards {
                         declared: declared.clone(),
                         references: Vec::new(),
                         running: revisions.to_vec(),
+                        keeper: keeper.clone(),
                         work: Arc::default(),
                         journal: started.journal.clone(),
                     });
@@ -163,7 +175,7 @@ impl Guard {
             }
             (true, true) if self.is_referred_to_in_cache(key) => {}
             // The cache may not have the referrer at all, so its end would wake nothing.
-            (true, true) if self.is_referred_to(key).await? => return Ok(End::RequeueAfter(RECHECK)),
+            (true, true) if self.is_in_use(resource, key).await? => return Ok(End::RequeueAfter(RECHECK)),
             (true, true) => remove_finalizer(&client, resource, &object, finalizer, field_manager).await?,
             _ => {}
         }
@@ -188,25 +200,50 @@ impl Guard {
             .any(|(revision, path)| !trigger::referrers(revision.cluster(), path, key).is_empty())
     }
 
-    async fn is_referred_to(&self, key: &Key) -> Result<bool, CallError> {
-        for (revision, path) in &self.references {
-            let cluster = revision.cluster();
-            let Some(primary) = &cluster.primary().resource else { continue };
-            let own_namespace =
-                Some(key.namespace()).filter(|namespace| primary.namespaced && !namespace.is_empty());
-            for namespace in own_namespace.map_or_else(
-                || scopes(primary, &revision.terms.grant.local.namespaces),
-                |own| vec![own.into()],
-            ) {
-                let query =
-                    Query { namespace, index: Some((path.clone(), key.name().into())), ..Query::default() };
-                if !cluster.client.list_all(primary, query).await?.is_empty() {
-                    return Ok(true);
-                }
+    /// Also by another plugin that keeps this finalizer there. One that is not running cannot say, so it counts.
+    async fn is_in_use(&self, resource: &Resource, key: &Key) -> Result<bool, CallError> {
+        let (kind, finalizer) = (&resource.kind, &self.declared.finalizer);
+        let mut references = self.references.clone();
+        for other in self.keeper.others() {
+            let stake = other.stake.lock();
+            if !stake.keeps.iter().any(|kept| kept.covers(kind, finalizer, key.namespace())) {
+                continue;
+            }
+            let known = references.len();
+            for revision in stake.running.iter().filter_map(Weak::upgrade) {
+                let views =
+                    revision.cluster().views.iter().filter(|view| view.declared.kind().same_objects(kind));
+                let guards = views
+                    .filter_map(|view| view.declared.guard())
+                    .filter(|(_, guard)| guard.finalizer == *finalizer);
+                references.extend(guards.map(|(path, _)| (revision.clone(), path.clone())));
+            }
+            if references.len() == known {
+                return Ok(true);
+            }
+        }
+        for (revision, path) in &references {
+            if is_referred_to(revision.cluster(), path, key).await? {
+                return Ok(true);
             }
         }
         Ok(false)
     }
+}
+
+async fn is_referred_to(cluster: &Cluster, path: &Path, key: &Key) -> Result<bool, CallError> {
+    let Some(primary) = &cluster.primary().resource else { return Ok(false) };
+    let namespaces = match key.namespace() {
+        own if primary.namespaced && !own.is_empty() => vec![own.into()],
+        _ => cluster.all_scopes(primary)?,
+    };
+    for namespace in namespaces {
+        let query = Query { namespace, index: Some((path.clone(), key.name().into())), ..Query::default() };
+        if !cluster.client.list_all(primary, query).await?.is_empty() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Removes a guard's finalizer from its objects outside the `spared` namespaces, and counts them.
@@ -217,7 +254,10 @@ pub async fn release(
     spared: impl Fn(&str) -> bool,
 ) -> Result<usize, CallError> {
     let Some(resource) = client.resolve(&guard.guarded()).await? else { return Ok(0) };
-    let mut held = holders(client, &resource, &guard.namespace, &guard.finalizer).await?;
+    let namespace = if resource.namespaced { &guard.namespace[..] } else { "" };
+    // Not found: the kind has gone, and its objects with it.
+    let mut held = CallError::optional(holders(client, &resource, namespace, &guard.finalizer).await)?
+        .unwrap_or_default();
     held.retain(|object| !spared(object.key.namespace()));
     for object in &held {
         remove_finalizer(client, &resource, object, &guard.finalizer, field_manager).await?;

@@ -18,8 +18,11 @@ use crate::{
     util::backoff::Backoff,
 };
 
-/// Past this, it is cheaper to revisit every object than to keep the changes.
+/// Past these, it is cheaper to revisit every object than to keep the changes, with both their objects.
 const LONGEST_BACKLOG: usize = 10_000;
+const LARGEST_BACKLOG: usize = 32 << 20;
+/// On a standby, or while the plugin is suspended.
+const LARGEST_PAUSED_BACKLOG: usize = 256 << 10;
 const MOST_KEYS: usize = 100_000;
 const RETRY: Backoff = Backoff::millis(50, 60_000);
 const ATTEMPTS: u32 = 12;
@@ -30,11 +33,14 @@ pub struct Mapper {
     revision: Arc<Revision>,
     work: Arc<Work>,
     backlog: watch::Sender<Backlog>,
+    /// The plugin's `map` is called only while this holds.
+    running: watch::Receiver<bool>,
 }
 
 #[derive(Default)]
 struct Backlog {
     changes: VecDeque<Change>,
+    bytes: usize,
     busy: bool,
     overflowed: bool,
     /// Every cached object is to be mapped, for the absent keys that it names.
@@ -54,14 +60,18 @@ struct Task {
 }
 
 impl Mapper {
-    pub fn new(revision: &Arc<Revision>, work: &Arc<Work>) -> Self {
-        Self { revision: revision.clone(), work: work.clone(), backlog: watch::Sender::default() }
+    pub fn new(revision: &Arc<Revision>, work: &Arc<Work>, running: watch::Receiver<bool>) -> Self {
+        Self { revision: revision.clone(), work: work.clone(), backlog: watch::Sender::default(), running }
     }
 
     pub fn push(&self, change: Change) {
-        self.backlog.send_modify(|backlog| match backlog.changes.len() < LONGEST_BACKLOG {
-            true => backlog.changes.push_back(change),
-            false => (backlog.changes, backlog.overflowed) = (VecDeque::new(), true),
+        let largest = if *self.running.borrow() { LARGEST_BACKLOG } else { LARGEST_PAUSED_BACKLOG };
+        self.backlog.send_modify(|backlog| {
+            backlog.bytes += size(&change);
+            backlog.changes.push_back(change);
+            if backlog.changes.len() > LONGEST_BACKLOG || backlog.bytes > largest {
+                (backlog.changes, backlog.bytes, backlog.overflowed) = (VecDeque::new(), 0, true);
+            }
         });
     }
 
@@ -82,8 +92,8 @@ impl Mapper {
         drop(tokio::time::timeout(AWAIT_BACKLOG, idle).await);
     }
 
-    pub async fn run(self: Arc<Self>, mut running: watch::Receiver<bool>) {
-        let mut arrivals = self.backlog.subscribe();
+    pub async fn run(self: Arc<Self>) {
+        let (mut arrivals, mut running) = (self.backlog.subscribe(), self.running.clone());
         let mut revisits = Vec::new();
         let mut retries: Vec<(Instant, Task)> = Vec::new();
         while running.wait_for(|running| *running).await.is_ok() {
@@ -92,6 +102,7 @@ impl Mapper {
                 (change, overflowed) = (backlog.changes.pop_front(), std::mem::take(&mut backlog.overflowed));
                 wants_revisit = std::mem::take(&mut backlog.wants_revisit);
                 backlog.busy = change.is_some();
+                backlog.bytes -= change.as_ref().map_or(0, size);
             });
             if overflowed {
                 self.revision.all_keys().iter().for_each(|key| self.work.revisit(key));
@@ -118,7 +129,11 @@ impl Mapper {
                     let (plugin, object) = (&self.revision.terms.grant.plugin, &task.change.latest().key);
                     tracing::warn!(plugin, resource = %task.change.resource, %object, error = error.to_string(), "map failed");
                     task.failures += 1;
-                    if task.failures < ATTEMPTS && retries.len() < LONGEST_BACKLOG {
+                    let bytes = || retries.iter().map(|(_, task)| size(&task.change)).sum::<usize>();
+                    if task.failures < ATTEMPTS
+                        && retries.len() < LONGEST_BACKLOG
+                        && bytes() < LARGEST_BACKLOG
+                    {
                         retries.push((Instant::now() + RETRY.after(task.failures), task));
                     }
                 }
@@ -140,6 +155,10 @@ impl Mapper {
     fn is_absent(&self, key: &Key) -> bool {
         self.revision.cluster().primary().peek(key).is_none()
     }
+}
+
+fn size(change: &Change) -> usize {
+    change.sides().map(|object| object.json().len()).sum()
 }
 
 async fn map(revision: &Revision, change: &Change) -> Result<Vec<Key>, Fault> {

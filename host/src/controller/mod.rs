@@ -1,8 +1,10 @@
 //! One plugin's queue, triggers, guards and passes. Knows nothing of where plugins come from.
 
+mod cause;
 mod filter;
 pub mod guard;
 mod hooks;
+pub mod keepers;
 mod mapper;
 mod pass;
 pub mod preview;

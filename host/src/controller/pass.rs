@@ -10,15 +10,13 @@ use tracing::{Instrument, field::Empty};
 
 use super::{
     Pass, PassHooks, Revision,
+    cause::Cause,
     mapper::Mapper,
-    queue::{End, Job, Wake},
+    queue::{End, Job},
     work::Work,
 };
 use crate::{
     capability::Purpose,
-    cluster::Change,
-    json::difference::differences,
-    model::Key,
     sandbox::{Outcome, Seam},
     seam::Live,
 };
@@ -27,7 +25,7 @@ use crate::{
 const OUTCOMES: &str = "pintle::controller::pass::outcomes";
 
 /// The key stays taken until every write of the pass is over, even if the pass was cut short.
-pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &PassHooks, job: Job<Change>) {
+pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &PassHooks, job: Job<Cause>) {
     let (key, started) = (&job.key, Instant::now());
     let plugin = revision.terms.grant.plugin.as_str();
     let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass));
@@ -55,8 +53,9 @@ pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &Pass
         Some(Outcome::Failed(_) | Outcome::Crashed(_)) => End::Failed,
         Some(Outcome::Terminal(_)) => End::Terminal,
     };
-    if let Some(change) = work.finish(key, end, |change| live.state.cluster.journal.caused(change.id())) {
-        warn_of_loop(plugin, key, &change);
+    if let Some(cause) = work.finish(key, end, |cause| live.state.cluster.journal.caused(cause.id)) {
+        let fields = cause.fields.as_deref().unwrap_or_default();
+        tracing::warn!(plugin, %key, %cause, fields, "each pass wakes itself with its own write; slowing it down");
     }
 }
 
@@ -77,21 +76,4 @@ fn report(pass: &Pass, waited: Duration) {
     let requeue_after_ms =
         if let Outcome::RequeueAfter(delay) = outcome { Some(delay.as_millis() as u64) } else { None };
     tracing::debug!(target: OUTCOMES, plugin, %key, revision, %woken_by, writes, wrote = wrote.join(", "), micros, requeue_after_ms, "pass done");
-}
-
-fn warn_of_loop(plugin: &str, key: &Key, change: &Change) {
-    let fields = match (&change.old, &change.new) {
-        (Some(old), Some(new)) => {
-            let (old, new) = (old.value(), new.value());
-            differences(&old, &new)
-                .iter()
-                .take(5)
-                .map(|difference| difference.field())
-                .collect::<Vec<_>>()
-                .join(", ")
-        }
-        _ => String::new(),
-    };
-    let cause = Wake::Change(change.clone()).to_string();
-    tracing::warn!(plugin, %key, cause, fields, "each pass wakes itself with its own write; slowing it down");
 }

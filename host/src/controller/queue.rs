@@ -113,6 +113,20 @@ impl<C: Clone> Queue<C> {
             .map(|(key, _)| key)
     }
 
+    /// Whether the key's pass is the last that may wake itself freely.
+    pub fn may_be_damped_next(&self, key: &Key) -> bool {
+        self.entries
+            .get(key)
+            .is_some_and(|entry| entry.loops == FREE_LOOPS && matches!(entry.state, State::Running { .. }))
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Key) -> bool) {
+        self.entries.retain(|key, entry| matches!(entry.state, State::Running { .. }) || keeps(key));
+        self.entries.shrink_to_fit();
+        self.ready.iter_mut().for_each(|ready| ready.retain(|_, key| self.entries.contains_key(key)));
+        self.timers.retain(|(_, key)| self.entries.contains_key(key));
+    }
+
     pub fn next_timer(&self) -> Option<Instant> {
         self.timers.first().map(|(due, _)| *due)
     }

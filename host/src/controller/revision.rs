@@ -110,7 +110,7 @@ impl Revision {
     async fn claims(&self, key: &Key) -> Result<bool, CallError> {
         let primary = self.cluster().primary();
         // It may have been queued under a wider grant.
-        if !self.terms.grant.local.has_namespace(key.namespace()) {
+        if !self.terms.serves(key.namespace()) {
             return Ok(false);
         }
         if self.claimed_labels.is_empty() {

@@ -1,22 +1,23 @@
 //! One queue per plugin, which outlives its revisions. So no key is ever in two revisions at once, and a swap
 //! loses no wake-up.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
-    PassHooks, Revision, guard::Guards, pass, queue::End, routes::Routes, wiring::Wiring, work::Work,
+    PassHooks, Revision, guard::Guards, keepers::Keeper, pass, queue::End, routes::Routes, wiring::Wiring,
+    work::Work,
 };
 use crate::{
     capability::PluginShared,
     model::{Key, manifest::Role, status::Reason},
 };
 
-/// Keys that a standby's queue may gain, beyond doubling, before it is filled afresh.
-const STANDBY_SLACK: usize = 100;
+/// Keys that a paused queue may gain, beyond doubling, before it is thinned.
+const PAUSED_SLACK: usize = 100;
 
 /// Which revision gets which keys, and what is to run at all.
 #[derive(Default, Clone)]
@@ -33,6 +34,8 @@ pub struct Handle {
     pub shared: PluginShared,
     /// The reason of its `Ready` condition.
     pub reason: RwLock<Reason>,
+    /// False on a standby that could not yet take over what the leader runs.
+    pub can_take_over: AtomicBool,
     work: Arc<Work>,
     routes: RwLock<Routes>,
 }
@@ -53,12 +56,13 @@ impl Handle {
 
 pub struct Controller {
     pub handle: Arc<Handle>,
+    keeper: Arc<Keeper>,
     runtime: tokio::runtime::Handle,
     running: watch::Sender<bool>,
     /// With the revisions that they were started for.
     guards: Option<(Vec<Arc<Revision>>, Guards)>,
-    /// The queue's depth when a standby last filled it.
-    refilled_depth: usize,
+    /// The queue's depth when it was last thinned.
+    thinned_depth: usize,
     passes: TaskTracker,
     /// The writes that stopped guards have left under way.
     stopped_guards: TaskTracker,
@@ -66,10 +70,16 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(shared: PluginShared, hooks: Arc<PassHooks>, runtime: &tokio::runtime::Handle) -> Self {
+    pub fn new(
+        shared: PluginShared,
+        hooks: Arc<PassHooks>,
+        keeper: Arc<Keeper>,
+        runtime: &tokio::runtime::Handle,
+    ) -> Self {
         let handle = Arc::new(Handle {
             shared,
             reason: RwLock::new(Reason::Loading),
+            can_take_over: AtomicBool::new(false),
             work: Arc::default(),
             routes: RwLock::default(),
         });
@@ -81,10 +91,11 @@ impl Controller {
         let running = watch::Sender::new(false);
         Self {
             handle,
+            keeper,
             runtime: runtime.clone(),
             running,
             guards: None,
-            refilled_depth: 0,
+            thinned_depth: 0,
             passes,
             stopped_guards,
             _dispatcher: dispatcher,
@@ -122,9 +133,14 @@ impl Controller {
         self.handle.work.set_capacity(capacity.unwrap_or(0) as usize);
         self.running.send_if_modified(|running| std::mem::replace(running, routing.passes) != routing.passes);
 
+        if !routing.passes {
+            self.thin_paused_queue();
+        }
+
         let guarding = if routing.guards { revisions } else { Vec::new() };
         if !same(self.guards.as_ref().map_or(&[], |(revisions, _)| revisions), &guarding) {
-            let started = Guards::start(&guarding, &self.runtime);
+            self.keeper.stake.lock().running = guarding.iter().map(Arc::downgrade).collect();
+            let started = Guards::start(&guarding, &self.keeper, &self.runtime);
             if let Some((_, old)) = self.guards.replace((guarding, started)) {
                 old.stop(&self.stopped_guards, &self.runtime);
             }
@@ -165,17 +181,24 @@ impl Controller {
         }
     }
 
-    /// A queue that is never worked would keep the key of every object that has come and gone. So now and then
-    /// it is filled afresh, as at a start.
-    pub fn thin_standby_queue(&mut self) {
-        if self.handle.work.depth() <= 2 * self.refilled_depth + STANDBY_SLACK || !self.is_idle() {
+    /// A queue that is not being worked would keep the key of every object that has come and gone. So now and then
+    /// it keeps only the absent keys that a start would visit.
+    fn thin_paused_queue(&mut self) {
+        let (work, routes) = (&self.handle.work, self.handle.routes.read().clone());
+        if work.depth() <= 2 * self.thinned_depth + PAUSED_SLACK {
             return;
         }
-        let active = self.handle.active();
-        self.route(Routing::default());
-        self.handle.work.clear();
-        self.route(Routing { active, ..Routing::default() });
-        self.refilled_depth = self.handle.work.depth();
+        let exists = |key: &Key| {
+            routes.wirings().any(|wiring| wiring.revision.cluster().primary().peek(key).is_some())
+        };
+        work.retain(exists);
+        for Wiring { revision, mapper, .. } in routes.wirings().map(|wiring| &**wiring) {
+            let awaited = revision.all_keys().into_iter().chain(revision.cluster().reads.keys());
+            awaited.filter(|key| !exists(key)).for_each(|key| work.revisit(&key));
+            revision.tally.lock().forget_absent(exists);
+            mapper.revisit_absent();
+        }
+        self.thinned_depth = work.depth();
     }
 
     /// Whether no pass, and no write of a stopped guard, is under way.

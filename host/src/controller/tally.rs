@@ -21,6 +21,11 @@ impl Tally {
         unvisited.extend(gains.iter().cloned());
     }
 
+    pub fn forget_absent(&mut self, exists: impl Fn(&Key) -> bool) {
+        self.failing.retain(&exists);
+        self.unvisited.iter_mut().for_each(|unvisited| unvisited.retain(&exists));
+    }
+
     /// `ran` is false for a key that the plugin's filters leave to others.
     pub fn count(&mut self, key: &Key, ran: bool, failed: bool, writes: usize) {
         self.figures.passes += i64::from(ran);

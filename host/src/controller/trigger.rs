@@ -66,6 +66,6 @@ pub fn referrers(cluster: &Cluster, path: &Path, target: &Key) -> Vec<Key> {
 pub fn key(cluster: &Cluster, namespace: &str, name: &str) -> Option<Key> {
     let resource = cluster.primary().resource.as_ref()?;
     let in_scope = !resource.namespaced
-        || (names::check_namespace(namespace).is_ok() && cluster.terms.grant.local.has_namespace(namespace));
+        || (names::check_namespace(namespace).is_ok() && cluster.terms.serves(namespace));
     (in_scope && names::check_name(name).is_ok()).then(|| resource.key(namespace, name))
 }

@@ -17,14 +17,13 @@ pub struct Wiring {
 }
 
 impl Wiring {
-    /// The plugin's `map` is called only while `running` holds.
     pub fn new(
         revision: &Arc<Revision>,
         work: &Arc<Work>,
         running: watch::Receiver<bool>,
         runtime: &Handle,
     ) -> Self {
-        let mapper = Arc::new(Mapper::new(revision, work));
+        let mapper = Arc::new(Mapper::new(revision, work, running));
         let mut listeners = Vec::new();
         for (position, view) in revision.cluster().views.iter().enumerate() {
             if position > 0 && view.declared.trigger == (Trigger::None {}) {
@@ -55,10 +54,8 @@ impl Wiring {
                 }));
             }
         }
-        let tasks = [
-            runtime.spawn(mapper.clone().run(running)),
-            runtime.spawn(resync(revision.clone(), work.clone())),
-        ];
+        let tasks =
+            [runtime.spawn(mapper.clone().run()), runtime.spawn(resync(revision.clone(), work.clone()))];
         Self {
             revision: revision.clone(),
             mapper,

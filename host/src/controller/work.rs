@@ -3,13 +3,16 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::queue::{End, Job, Priority, Queue, Wake};
+use super::{
+    cause::Cause,
+    queue::{End, Job, Priority, Queue, Wake},
+};
 use crate::{cluster::Change, model::Key};
 
 /// A queue that one dispatcher waits on. It gives out no jobs until it has a capacity.
 #[derive(Default)]
 pub struct Work {
-    state: Mutex<(Queue<Change>, usize)>,
+    state: Mutex<(Queue<Cause>, usize)>,
     /// When the last pause ended. Time spent on standby or suspended does not count as waiting.
     resumed: Mutex<Option<Instant>>,
     changed: Notify,
@@ -27,9 +30,9 @@ impl Work {
         }
     }
 
-    /// Forgets every key. No job may be running.
-    pub fn clear(&self) {
-        self.state.lock().0 = Queue::default();
+    /// Forgets the other keys, unless they are running.
+    pub fn retain(&self, keeps: impl Fn(&Key) -> bool) {
+        self.state.lock().0.retain(keeps);
     }
 
     pub fn depth(&self) -> usize {
@@ -45,21 +48,23 @@ impl Work {
     }
 
     pub fn wake(&self, key: &Key, change: &Change) {
-        self.wake_as(key, Priority::Edit, Wake::Change(change.clone()));
+        let may_be_damped = self.state.lock().0.may_be_damped_next(key);
+        let cause = if may_be_damped { Cause::with_fields(change) } else { Cause::of(change) };
+        self.wake_as(key, Priority::Edit, Wake::Change(cause));
     }
 
     pub fn revisit(&self, key: &Key) {
         self.wake_as(key, Priority::Revisit, Wake::Revisit);
     }
 
-    fn wake_as(&self, key: &Key, priority: Priority, wake: Wake<Change>) {
+    fn wake_as(&self, key: &Key, priority: Priority, wake: Wake<Cause>) {
         self.state.lock().0.wake(key, priority, wake, Instant::now());
         self.changed.notify_one();
     }
 
     /// The next job, with what `assign` makes of its key. That runs under the queue's lock, so a job that is given
     /// out before a pause sees nothing that was changed after it.
-    pub async fn next<T>(&self, assign: impl Fn(&Key) -> T) -> (Job<Change>, T) {
+    pub async fn next<T>(&self, assign: impl Fn(&Key) -> T) -> (Job<Cause>, T) {
         loop {
             let timer = {
                 let (queue, capacity) = &mut *self.state.lock();
@@ -79,7 +84,7 @@ impl Work {
     }
 
     /// See [`Queue::finish`].
-    pub fn finish(&self, key: &Key, end: End, is_own: impl Fn(&Change) -> bool) -> Option<Change> {
+    pub fn finish(&self, key: &Key, end: End, is_own: impl Fn(&Cause) -> bool) -> Option<Cause> {
         let looping = self.state.lock().0.finish(key, end, is_own, Instant::now());
         self.changed.notify_one();
         looping

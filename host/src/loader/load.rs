@@ -10,7 +10,7 @@ use tokio::task::spawn_blocking;
 use super::{
     Code, Home, LoadRequest, Program,
     compile::CodeCache,
-    describe::describe,
+    describe::{NoManifest, describe},
     pull_secret::PullSecret,
     trust::{Trust, TrustState},
 };
@@ -23,7 +23,7 @@ use crate::{
         status::{Reason, Verdict},
     },
     registry::{self, Credentials, DockerConfig, Failure, Fetcher, Origin, signature_path},
-    sandbox::Sandbox,
+    sandbox::{Sandbox, compiler::NotRun},
     util::file,
 };
 
@@ -101,14 +101,18 @@ impl Loader {
         let fetched = fetched?;
         let trust = policies.map(|policies| TrustState::new(&origin, &fetched, policies));
         let (digest, component_digest) = (fetched.evidence.digest.clone(), fetched.component_digest.clone());
-        let invalid = |why: String| Reason::InvalidPlugin.because(format!("cannot run {origin}: {why}"));
+        let cannot_run = |is_passing: bool, why: String| {
+            if is_passing { Reason::Degraded } else { Reason::InvalidPlugin }
+                .because(format!("cannot run {origin}: {why}"))
+        };
         let compiled = self.code.compile(&component_digest, &fetched.component).await;
-        let compiled = compiled.map_err(|error| invalid(format!("{error:#}")))?;
+        let compiled = compiled.map_err(|error| cannot_run(error.is::<NotRun>(), format!("{error:#}")))?;
 
         // The API server drops nulls on the way to status, and a revision must be the same after that.
         let settings = without_nulls(&request.settings.clone().into());
         let manifest = describe(&self.sandbox, &compiled, &request, settings.to_string()).await;
-        let manifest = manifest.map_err(|error| invalid(error.to_string()))?;
+        let manifest = manifest
+            .map_err(|error| cannot_run(matches!(error, NoManifest::NoInstance(_)), error.to_string()))?;
         let (fetcher, signer) = (self.fetcher.clone(), fetched.signer.clone());
         spawn_blocking(move || fetcher.store(&fetched)).await.ok();
         let record = RevisionStatus {
@@ -134,6 +138,11 @@ impl Loader {
     /// Whether this program may run now, and if so who signed it. Cheap, since it is asked again and again.
     pub fn check_trust(&self, program: &Program) -> Result<String, Verdict> {
         program.code.trust.as_ref().map_or(Ok(String::new()), |trust| trust.check(&self.trust, &self.fetcher))
+    }
+
+    /// Whether only another policy or signature could let it run again.
+    pub fn is_refused_for_good(&self, program: &Program) -> bool {
+        program.code.trust.as_ref().is_some_and(|trust| trust.is_refused_for_good(&self.trust, &self.fetcher))
     }
 
     /// Keeps a running revision from being trimmed out of the disk cache.

@@ -84,6 +84,8 @@ struct State {
     /// When it was last seen to be trusted and whose it was then, until it has been stopped.
     last_trusted: Option<(Instant, String)>,
     renewal: BackgroundTask<(), (Evidence, String), Verdict>,
+    /// It is refused, and no newer signature is being looked for or out of reach.
+    is_refused_for_good: bool,
 }
 
 impl TrustState {
@@ -94,8 +96,13 @@ impl TrustState {
             judgement: Ok(fetched.signer.clone()),
             last_trusted: None,
             renewal: BackgroundTask::new(&Arc::default()),
+            is_refused_for_good: false,
         };
         Self { origin: origin.clone(), state: Mutex::new(state) }
+    }
+
+    pub fn is_refused_for_good(&self, trust: &Trust, fetcher: &Fetcher) -> bool {
+        self.check(trust, fetcher).is_err() && self.state.lock().is_refused_for_good
     }
 
     /// The signer. It never waits, and verifies only when a policy that matches has changed.
@@ -105,6 +112,7 @@ impl TrustState {
             (state.judgement, state.policies) = (policies.judge(&state.evidence), policies.clone());
             state.renewal.reset();
         }
+        state.is_refused_for_good = false;
         let refusal = match &state.judgement {
             Ok(signer) => {
                 state.last_trusted = Some((Instant::now(), signer.clone()));
@@ -115,14 +123,8 @@ impl TrustState {
         // After a key rotation, the signature that is needed was made since the code was loaded.
         let renew = || {
             let (fetcher, origin, evidence) = (fetcher.clone(), self.origin.clone(), state.evidence.clone());
-            let (policies, refusal) = (policies.clone(), refusal.clone());
-            async move {
-                fetcher.verify(&origin, evidence, &policies).await.map_err(|failure| match failure {
-                    Failure::Untrusted(_) => failure.into(),
-                    _ => Reason::Untrusted
-                        .because(format!("{refusal}. A newer signature may exist, but {failure}")),
-                })
-            }
+            let policies = policies.clone();
+            async move { Ok(fetcher.verify(&origin, evidence, &policies).await?) }
         };
         let renewed = if policies.can_be_satisfied() {
             state.renewal.poll((), renew)
@@ -136,8 +138,12 @@ impl TrustState {
                 Ok(signer)
             }
             Some(Err(verdict)) => {
-                state.last_trusted = None;
-                Err(verdict)
+                (state.last_trusted, state.is_refused_for_good) = (None, verdict.reason == Reason::Untrusted);
+                match state.is_refused_for_good {
+                    true => Err(verdict),
+                    false => Err(Reason::Untrusted
+                        .because(format!("{refusal}. A newer signature may exist, but {verdict}"))),
+                }
             }
             None => {
                 let in_grace = state.last_trusted.as_ref().filter(|(when, _)| when.elapsed() < GRACE);

@@ -12,6 +12,9 @@ pub struct CallError {
     pub status: Option<u16>,
     #[serde(skip)]
     pub retry_after: Option<Duration>,
+    /// No connection could be made, so the server certainly did nothing.
+    #[serde(skip)]
+    pub was_never_sent: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +31,13 @@ pub enum Code {
 
 impl Code {
     pub fn because(self, message: impl fmt::Display) -> CallError {
-        CallError { code: self, message: message.to_string(), status: None, retry_after: None }
+        CallError {
+            code: self,
+            message: message.to_string(),
+            status: None,
+            retry_after: None,
+            was_never_sent: false,
+        }
     }
 }
 

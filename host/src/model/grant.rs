@@ -13,6 +13,18 @@ use super::{
 /// Namespaces, or all of them.
 pub type Namespaces = Option<BTreeSet<String>>;
 
+/// Those of a Plugin's namespaces that its host serves.
+pub fn intersect(granted: &Option<Vec<String>>, host: &Namespaces) -> Namespaces {
+    let Some(granted) = granted else { return host.clone() };
+    Some(
+        granted
+            .iter()
+            .filter(|name| host.as_ref().is_none_or(|host| host.contains(*name)))
+            .cloned()
+            .collect(),
+    )
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Grant {
     pub plugin: String,
@@ -71,13 +83,7 @@ impl Grant {
         granted: &plugin::Permissions,
         host: &Namespaces,
     ) -> Result<Self, GrantError> {
-        let namespaces = match (&granted.namespaces, host) {
-            (Some(granted), Some(host)) => {
-                Some(granted.iter().filter(|name| host.contains(*name)).cloned().collect())
-            }
-            (Some(granted), None) => Some(granted.iter().cloned().collect()),
-            (None, host) => host.clone(),
-        };
+        let namespaces = intersect(&granted.namespaces, host);
         if namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
             return Err(GrantError::NoNamespace);
         }

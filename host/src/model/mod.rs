@@ -17,6 +17,7 @@ pub mod source;
 pub mod stats;
 pub mod status;
 pub mod trust;
+pub mod withheld;
 
 pub use error::{CallError, Code};
 use field::check_envelope;

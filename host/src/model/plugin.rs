@@ -150,6 +150,10 @@ pub struct Limits {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = size_between("0", "1Gi")))]
     pub lookup: Option<Size>,
+    /// Size as JSON of the objects that are cached for the plugin's watches. Past it, the plugin is stopped. Default: no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = size_between("1Ki", "1024Gi")))]
+    pub cache: Option<Size>,
 }
 
 impl Limits {
@@ -177,6 +181,10 @@ impl Limits {
         self.lookup.unwrap_or(Size::mebibytes(32))
     }
 
+    pub fn allows_cache(&self, bytes: impl FnOnce() -> usize) -> bool {
+        self.cache.is_none_or(|limit| bytes() as u64 <= limit.0)
+    }
+
     fn validate(&self) -> Result<(), FieldError> {
         fn within<T: PartialOrd + std::fmt::Display>(
             field: &str,
@@ -197,7 +205,8 @@ impl Limits {
         within("concurrency", self.concurrency(), 1, 256)?;
         within("writesPerSecond", self.writes_per_second(), 1, 1_000_000)?;
         within("state", self.state(), Size(0), Size::mebibytes(1024))?;
-        within("lookup", self.lookup(), Size(0), Size::mebibytes(1024))
+        within("lookup", self.lookup(), Size(0), Size::mebibytes(1024))?;
+        self.cache.map_or(Ok(()), |cache| within("cache", cache, Size(1024), Size::mebibytes(1 << 20)))
     }
 }
 

@@ -18,12 +18,19 @@ pub struct Source {
     /// A path below the host's --plugin-dir. The plugin is swapped when the file changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source changes.
+    /// REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub oci: Option<String>,
     /// A kubernetes.io/dockerconfigjson Secret for the registry. It is read again for every pull.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pull_secret: Option<Reference>,
+}
+
+impl Source {
+    /// Whether both name one file or reference, whatever the credentials.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (&self.file, &self.oci) == (&other.file, &other.oci)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,12 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, revision::RevisionStatus, rollout::Candidate};
+use super::{Kind, revision::RevisionStatus, rollout::Candidate, source::Reference};
 use crate::util::{
     backoff::Backoff,
     task::Retried,
     text::{printable, shorten},
 };
+
+const MOST_ROLLED_BACK: usize = 32;
+
+const MOST_ROLLED_BACK: usize = 32;
 
 /// What the host has made of the spec. Only the host writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +30,12 @@ pub struct PluginStatus {
     pub previous: Option<RevisionStatus>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub candidate: Option<Candidate>,
+    /// The latest revisions to be rolled back. None of them takes over without passing the rollout's steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rolled_back: Vec<String>,
+    /// How to tell whether the host that wrote this status is still there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<HostStatus>,
     /// Finalizers that the host keeps on other objects for this plugin, and must remove in the end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<GuardStatus>,
@@ -33,6 +43,22 @@ pub struct PluginStatus {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HostStatus {
+    /// With leader election: the host's Lease.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lease: Option<Reference>,
+    /// Without leader election: a time that the host renews every 20 seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub seen_at: Option<jiff::Timestamp>,
+}
+
+impl HostStatus {
+    pub const HEARTBEAT: jiff::SignedDuration = jiff::SignedDuration::from_secs(20);
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -52,6 +78,22 @@ pub struct GuardStatus {
 impl GuardStatus {
     pub fn guarded(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
+    }
+
+    /// Whether it keeps this finalizer on objects of this kind in this namespace. An empty one means any.
+    pub fn covers(&self, kind: &Kind, finalizer: &str, namespace: &str) -> bool {
+        let is_there = self.namespace.is_empty() || namespace.is_empty() || self.namespace == namespace;
+        is_there && self.finalizer == finalizer && self.guarded().same_objects(kind)
+    }
+
+    /// The part that both cover.
+    pub fn overlap(&self, other: &Self) -> Option<Self> {
+        let narrower = if self.namespace.is_empty() { other } else { self };
+        self.covers(&other.guarded(), &other.finalizer, &other.namespace).then(|| narrower.clone())
+    }
+
+    pub fn includes(&self, other: &Self) -> bool {
+        self.overlap(other).is_some_and(|overlap| overlap.namespace == other.namespace)
     }
 }
 
@@ -90,6 +132,8 @@ pub enum Reason {
     RollingOut,
     RolledBack,
     Suspended,
+    LimitExceeded,
+    NoHost,
 }
 
 impl Reason {
@@ -112,6 +156,7 @@ impl Reason {
                 | Self::Degraded
                 | Self::AwaitingApproval
                 | Self::RollingOut
+                | Self::NoHost
         )
     }
 
@@ -124,6 +169,7 @@ impl Reason {
                 | Self::PermissionsMissing
                 | Self::KindConflict
                 | Self::RolledBack
+                | Self::LimitExceeded
         )
     }
 }
@@ -144,6 +190,18 @@ impl PluginStatus {
     /// Whether a candidate has been given keys, and has neither taken over nor been rolled back.
     pub fn has_canary(&self) -> bool {
         self.candidate.as_ref().is_some_and(|candidate| candidate.step > 0 && candidate.rolled_back.is_none())
+    }
+
+    /// Keeps a rollback on record after its candidate has gone.
+    pub fn remember_rollback(&mut self) {
+        let Some(candidate) = self.candidate.as_ref().filter(|candidate| candidate.rolled_back.is_some())
+        else {
+            return;
+        };
+        if !self.rolled_back.contains(&candidate.record.revision) {
+            self.rolled_back.insert(0, candidate.record.revision.clone());
+            self.rolled_back.truncate(MOST_ROLLED_BACK);
+        }
     }
 
     pub fn conclude(&mut self, verdict: &Verdict, generation: i64, now: &str) {
@@ -178,6 +236,8 @@ impl Retried for Verdict {
             // Only a compiler that ran out of time or memory would do better a second time.
             Reason::InvalidPlugin => Backoff::millis(60_000, 3_600_000),
             Reason::FetchFailed | Reason::Untrusted => Backoff::millis(1000, 60_000),
+            // Each try lists as much as the limit allows.
+            Reason::LimitExceeded => Backoff::millis(15_000, 300_000),
             _ => Backoff::millis(500, 5000),
         }
     }

@@ -33,7 +33,8 @@ impl Desired {
     /// Whether the spec names this revision.
     pub fn specifies(&self, record: &RevisionStatus) -> bool {
         let spec = &self.plugin.spec;
-        record.source == spec.source && same(&record.settings.clone().into(), &spec.settings.clone().into())
+        record.source.is_same_place(&spec.source)
+            && same(&record.settings.clone().into(), &spec.settings.clone().into())
     }
 
     /// For what the spec names, at `digest` if that is known.
@@ -51,7 +52,10 @@ impl Desired {
 
     /// For exactly a revision that has run before.
     pub fn request_for(&self, record: &RevisionStatus) -> LoadRequest {
-        let (source, settings) = (record.source.clone(), record.settings.clone());
+        // The pull Secret that it was first fetched with may have been replaced.
+        let current = &self.plugin.spec.source;
+        let source = if current.is_same_place(&record.source) { current } else { &record.source };
+        let (source, settings) = (source.clone(), record.settings.clone());
         LoadRequest { source, settings, ..self.request(Some(record.digest.clone())) }
     }
 

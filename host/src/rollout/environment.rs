@@ -1,7 +1,7 @@
 //! All that a plugin's life cycle needs from outside. It is a trait so that tests can run the life cycle through
 //! hours of outages in milliseconds.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -17,6 +17,7 @@ use crate::{
         plugin::Limits,
         rollout::{HttpPattern, PreviewSummary},
         status::Verdict,
+        withheld::Withheld,
     },
 };
 
@@ -29,6 +30,13 @@ pub struct Placement {
     pub grant: Grant,
     pub limits: Limits,
     pub resolved: Resolved,
+}
+
+/// Whose access to confirm, and where.
+pub struct Review {
+    pub namespaces: Namespaces,
+    /// The host's own too, beside the ServiceAccount's.
+    pub includes_host: bool,
 }
 
 #[async_trait]
@@ -51,6 +59,9 @@ pub trait Environment: Clone + Send + Sync + 'static {
     /// Who signed it, if it may run now.
     fn check_trust(&self, program: &Program<Self::Code>) -> Result<String, Verdict>;
 
+    /// Whether only another policy or signature could let it run again.
+    fn is_refused_for_good(&self, program: &Program<Self::Code>) -> bool;
+
     async fn load(&self, request: LoadRequest) -> Result<Arc<Program<Self::Code>>, Verdict>;
 
     async fn resolve(&self, program: &Program<Self::Code>) -> Result<Resolved, Verdict>;
@@ -61,8 +72,13 @@ pub trait Environment: Clone + Send + Sync + 'static {
         placement: Placement,
     ) -> Result<Arc<Self::Revision>, Verdict>;
 
-    /// Confirms that a bound revision may still see what is cached for it.
-    async fn review(&self, program: &Program<Self::Code>, placement: &Placement) -> Result<(), Verdict>;
+    /// Which of these namespaces a bound revision would have to leave out now.
+    async fn review(
+        &self,
+        program: &Program<Self::Code>,
+        placement: &Placement,
+        review: Review,
+    ) -> Result<Withheld, Verdict>;
 
     async fn preview(&self, revision: Arc<Self::Revision>, allowed_http: &[HttpPattern]) -> PreviewSummary;
 }
@@ -76,6 +92,13 @@ pub trait Running: Send + Sync {
 
     /// Fails while one of its watches does.
     fn health(&self) -> Result<(), Verdict>;
+
+    fn withheld(&self) -> &Withheld;
+
+    /// The namespaces in which the server refuses one of its watches.
+    fn refused(&self) -> BTreeSet<String>;
+
+    fn cached_bytes(&self) -> usize;
 
     fn tally(&self) -> &Mutex<Tally>;
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -12,7 +12,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Desired, Host, binding::claims::Claims, supervisor::Supervisor};
 use crate::{
-    controller::{Handle, PassHooks},
+    controller::{Handle, PassHooks, keepers::Keepers},
     loader::Home,
     model::{manifest::Role, status::Reason},
 };
@@ -22,6 +22,7 @@ const LONGEST_WARM_UP: Duration = Duration::from_secs(30);
 pub struct Fleet {
     pub host: Arc<Host>,
     claims: Arc<Claims>,
+    keepers: Arc<Keepers>,
     hooks: Arc<PassHooks>,
     /// `None` until the host knows which plugins are wanted.
     members: Mutex<Option<BTreeMap<String, Member>>>,
@@ -43,6 +44,7 @@ impl Fleet {
         Arc::new(Self {
             host: Arc::new(host),
             claims: Arc::default(),
+            keepers: Arc::default(),
             hooks: Arc::new(hooks),
             members: Mutex::default(),
             last_to_end: Mutex::default(),
@@ -72,7 +74,8 @@ impl Fleet {
                     member
                 }
                 None => {
-                    let supervisor = Supervisor::new(&self.host, &self.claims, &self.hooks, &desired);
+                    let supervisor =
+                        Supervisor::new(&self.host, &self.claims, &self.keepers, &self.hooks, &desired);
                     let member = Member {
                         handle: supervisor.controller.handle.clone(),
                         updates: watch::Sender::new(desired),
@@ -113,12 +116,16 @@ impl Fleet {
         )
     }
 
-    /// Whether every plugin that was wanted at the start has loaded or failed. It stays so, whatever they do later.
+    /// Whether every plugin that was wanted at the start has loaded or failed, and this replica could stand in for
+    /// the leader. It stays so, whatever they do later.
     pub fn is_warm(&self) -> bool {
         let Some(plugins) = self.plugins() else { return false };
         let mut warm_by = self.warm_by.lock();
-        warm_by
-            .take_if(|limit| *limit <= Instant::now() || plugins.values().all(|plugin| has_settled(plugin)));
+        warm_by.take_if(|limit| {
+            (self.host.is_leading()
+                || plugins.values().all(|plugin| plugin.can_take_over.load(Ordering::Relaxed)))
+                && (*limit <= Instant::now() || plugins.values().all(|plugin| has_settled(plugin)))
+        });
         warm_by.is_none()
     }
 

@@ -1,6 +1,11 @@
 use std::time::Duration;
 
-use crate::{cluster::Client, loader::Loader, model::grant::Namespaces, util::tls::Roots};
+use crate::{
+    cluster::Client,
+    loader::Loader,
+    model::{grant::Namespaces, source::Reference},
+    util::tls::Roots,
+};
 
 /// What every plugin of one host shares.
 pub struct Host {
@@ -12,6 +17,8 @@ pub struct Host {
     pub review_interval: Duration,
     /// Whether this replica may write. Without leader election it always may.
     pub leading: tokio::sync::watch::Receiver<bool>,
+    /// `None` without leader election.
+    pub lease: Option<Reference>,
 }
 
 impl Host {

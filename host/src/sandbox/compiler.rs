@@ -22,6 +22,11 @@ const TIME: Duration = Duration::from_secs(300);
 /// Two, so that one slow component does not hold up every other.
 static COMPILERS: Semaphore = Semaphore::const_new(2);
 
+/// The machine's fault and not the component's, so it may work in a moment.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot run the compiler process")]
+pub struct NotRun(#[source] std::io::Error);
+
 /// Says what the bytes are instead, if they are not a component.
 fn check_preamble(bytes: &[u8]) -> Result<()> {
     match bytes {
@@ -51,7 +56,7 @@ pub async fn compile(component: &[u8], layout: Layout) -> Result<Vec<u8>> {
         .stderr(Stdio::piped())
         .kill_on_drop(true)
         .spawn()
-        .context("cannot start the compiler process")?;
+        .map_err(NotRun)?;
     let mut stdin = child.stdin.take().context("the compiler has no input")?;
     // If it stops reading, its exit status says why.
     let feed = async move { stdin.write_all(component).await.ok() };
@@ -60,7 +65,7 @@ pub async fn compile(component: &[u8], layout: Layout) -> Result<Vec<u8>> {
     else {
         bail!("compiling it took more than {TIME:?}");
     };
-    let output = output?;
+    let output = output.map_err(NotRun)?;
     let complaint =
         shorten(String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("error: "), 1000);
     match output.status.code() {

@@ -71,11 +71,15 @@ async fn find(fleet: &Fleet, plugin: &str, key: String) -> Result<Arc<str>, Refu
     if key.len() > LONGEST_KEY {
         return Err(no_entry());
     }
+    let is_whole = revision.terms.withheld.require_whole();
     let normalize = fleet.host.loader.sandbox.runtime.spawn(async move { revision.normalize(&key).await });
     let key = match AbortOnDropHandle::new(normalize).await {
         Ok(Ok(key)) => key.ok_or_else(no_entry)?,
         Ok(Err(fault)) => return Err((StatusCode::SERVICE_UNAVAILABLE, fault.to_string())),
         Err(error) => return Err((StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
     };
-    handle.shared.lookup.get(&key).ok_or_else(no_entry)
+    handle.shared.lookup.get(&key).ok_or_else(|| match is_whole {
+        Ok(()) => no_entry(),
+        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()),
+    })
 }

@@ -6,6 +6,8 @@ mod crashes;
 mod events;
 mod filters;
 mod guards;
+mod large_lists;
+mod outages;
 mod patches;
 mod queue;
 mod races;

@@ -98,7 +98,11 @@ fn a_release_that_fails_keeps_the_plugin_and_says_why() {
 
     let outage = proxy.on(|request| request.is("patch", "configmaps")).answer(Reply::error(500));
     rig.cluster.delete(PLUGIN, &rig.name("p"));
-    rig.wait_message("p", "Degraded", &format!("pintle release ConfigMap {IN_USE}"));
+    rig.wait_message(
+        "p",
+        "Degraded",
+        &format!("pintle release ConfigMap {IN_USE} --namespace {}", rig.lab.name()),
+    );
     outage.release();
 
     rig.cluster.wait_gone(PLUGIN, &rig.name("p"));

@@ -8,4 +8,5 @@ mod lab;
 mod openstack;
 mod preview;
 mod shipped;
+mod shortcuts;
 mod status;

@@ -3,7 +3,7 @@
 use std::fs;
 
 use pintle_tests::registry::{Answer, digest_of};
-use pintle_tests::{Finish, Host, Swappable, json};
+use pintle_tests::{Finish, Host, Swappable, eventually, json};
 
 use super::site::Site;
 use super::{ACME, OTHER, bytes, echo, publish};
@@ -133,4 +133,46 @@ fn one_yaml_file_can_hold_a_plugin_and_its_policy() {
 
     let _host = site.host().file(file.path()).start();
     site.assert_serving();
+}
+
+#[test]
+fn a_moved_tag_is_not_followed_for_a_new_pull_secret_or_new_settings() {
+    let site = Site::new();
+    let (registry, pintle) = (&site.registry, &site.pintle);
+    let first = registry.push(echo(), "1");
+    site.install(&registry.tag("1"));
+    let _host = site.host().arg("--allow-unsigned").start();
+    site.wait_running();
+    // An empty custom section gives the same code another digest.
+    let moved = Swappable::new("echo.wasm", [bytes(echo()), vec![0, 2, 1, b'x']].concat());
+    assert_ne!(registry.push_with_oras(moved.path(), "1"), first);
+    site.lab.create(json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"name": "pull"},
+        "type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": r#"{"auths": {}}"#},
+    }));
+
+    let secret = json!({"namespace": site.lab.name(), "name": "pull"});
+    for edit in [json!({"source": {"pullSecret": secret}}), json!({"settings": {"edition": 2}})] {
+        pintle.edit("echo", edit);
+        assert_eq!(site.wait_running().1, digest_of(&first));
+    }
+    assert_eq!(pintle.get("echo")["status"]["active"]["source"]["pullSecret"], secret);
+}
+
+#[test]
+fn a_replica_that_cannot_fetch_what_the_leader_runs_is_not_ready() {
+    let site = Site::new();
+    site.install(&site.registry.push(echo(), "1"));
+    let replica = site.host().arg("--allow-unsigned").arg("--leader-elect").arg("--lease-duration=1h");
+    let _leader = replica.start();
+    site.wait_running();
+
+    site.registry.answer(|_| Answer::Cut);
+    let standby = replica.cache_dir(site.cache()).start();
+    assert_eq!(standby.log.wait_message("plugin not started")["reason"], "FetchFailed");
+    assert_eq!(standby.get("/readyz").status, 503);
+
+    site.registry.behave();
+    eventually("it is ready", || standby.get("/readyz").status == 200);
+    assert_eq!(standby.log.count_message("plugin started"), 1);
 }

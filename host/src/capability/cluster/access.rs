@@ -20,19 +20,25 @@ pub struct Access<'a> {
     pub client: Client,
     pub scope: &'a Scope,
     pub objects: Box<dyn Objects + 'a>,
+    is_remote: bool,
 }
 
 impl<'a> Access<'a> {
     pub fn local(session: Session<'a>) -> Self {
         let client = session.cluster.client.recording_in(&session.usage.journal);
         let objects = Box::new(Cached { session, server: Metered { session, client: client.clone() } });
-        Self { session, client, scope: &session.context.terms.grant.local, objects }
+        Self { session, client, scope: &session.context.terms.grant.local, objects, is_remote: false }
     }
 
     pub fn remote(session: Session<'a>, client: &Client) -> Self {
         let client = client.recording_in(&session.usage.journal);
         let objects = Box::new(Metered { session, client: client.clone() });
-        Self { session, client, scope: &session.context.terms.grant.remote, objects }
+        Self { session, client, scope: &session.context.terms.grant.remote, objects, is_remote: true }
+    }
+
+    /// The namespaces that a list of all namespaces goes through.
+    pub fn all_scopes(&self, resource: &Resource) -> Result<Vec<String>, CallError> {
+        if self.is_remote { Ok(vec![String::new()]) } else { self.session.cluster.all_scopes(resource) }
     }
 
     pub async fn resolve(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, CallError> {

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{Session, View, metered::Metered, reads::Read};
 use crate::{
     capability::{CallContext, Purpose, arguments::invalid},
-    cluster::{Freshness, Object, Objects, Page, Query, Resource, Write},
+    cluster::{Cursor, Freshness, Object, Objects, Page, Query, Resource, Write},
     model::{CallError, Key, manifest::Trigger},
 };
 
@@ -55,7 +55,7 @@ impl Objects for Cached<'_> {
         self.register(resource, |position, _| Read::object(position, key));
         for view in self.usable(resource, freshness) {
             let Some(watch) = view.watch_for(key.namespace()) else { continue };
-            watch.caught_up(key.namespace()).await?;
+            watch.caught_up_on(key.namespace(), key.name()).await?;
             match view.peek(key) {
                 Some(object) => return project(object, view, resource, freshness),
                 None if !view.is_narrowed() => return Err(resource.not_found(key.name())),
@@ -87,7 +87,11 @@ impl Objects for Cached<'_> {
         let mut page = {
             let store = watch.store();
             let objects = store.scan(&query.namespace, index, query.cursor.after.as_ref());
-            Page::fill(objects.filter(|object| object.matches(&query.labels)).cloned(), query.limit(), "")
+            Page::fill(
+                objects.filter(|object| object.matches(&query.labels)).cloned(),
+                query.limit(),
+                &Cursor::default(),
+            )
         };
         page.items = page
             .items

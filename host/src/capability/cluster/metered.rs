@@ -27,8 +27,16 @@ impl Objects for Metered<'_> {
     }
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Page, CallError> {
-        self.session.context.terms.stats.api_requests(Verb::List).inc();
-        self.client.list(resource, query).await
+        let asked = (Arc::as_ptr(&self.client.api).addr(), resource.kind.clone(), query.clone());
+        let kept = self.session.usage.leftovers.lock().take(&asked);
+        let whole = match kept {
+            Some(page) => page,
+            None => {
+                self.session.context.terms.stats.api_requests(Verb::List).inc();
+                self.client.list(resource, query).await?
+            }
+        };
+        Ok(self.session.usage.leftovers.lock().split(asked, whole))
     }
 
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError> {

@@ -4,6 +4,7 @@ mod access;
 pub mod bodies;
 mod cached;
 mod kubeconfig;
+mod leftovers;
 mod metered;
 mod operations;
 mod preconditions;
@@ -14,4 +15,4 @@ mod sides;
 mod view;
 
 pub use session::{Cluster, Session, Usage};
-pub use view::{View, scopes};
+pub use view::{View, cached_bytes, scopes};

@@ -11,7 +11,6 @@ use super::{
     access::Access,
     bodies::{body, check_identity, check_list_edits, check_operations, complete, key},
     preconditions, remote, sides,
-    view::scopes,
 };
 use crate::{
     capability::arguments::{invalid, options},
@@ -148,11 +147,7 @@ impl Access<'_> {
             names::check_namespace(namespace).map_err(invalid)?;
         }
         self.check(Verb::List, resource, "", &Key::new(namespace, ""))?;
-        let scopes = if namespace.is_empty() {
-            scopes(resource, &self.scope.namespaces)
-        } else {
-            vec![namespace.into()]
-        };
+        let scopes = if namespace.is_empty() { self.all_scopes(resource)? } else { vec![namespace.into()] };
         let bookmark = options.r#continue.as_deref().map(serde_json::from_str).transpose();
         let Bookmark { mut scope, cursor } =
             bookmark.map_err(|_| invalid("that is not a continue token"))?.unwrap_or_default();

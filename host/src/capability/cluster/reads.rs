@@ -1,7 +1,7 @@
 //! Remembers what each key's last pass read, for the `reads` trigger.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
 };
 
@@ -18,6 +18,8 @@ use crate::{
 const MOST_PER_KEY: usize = 1000;
 /// The same goes for every key, once a revision's reads take about this much memory.
 const MOST_BYTES: usize = 256 << 20;
+/// Keys that have no object, and are waiting on what they read. There may be as many as there are cached objects.
+const LEAST_ABSENT: usize = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Read {
@@ -99,12 +101,15 @@ struct Maps {
     readers: BTreeSet<(Read, Key)>,
     by_key: BTreeMap<Key, Vec<Read>>,
     bytes: usize,
+    /// The oldest first. Some may have an object again.
+    absent: VecDeque<Key>,
+    is_listed_absent: HashSet<Key>,
 }
 
 impl Reads {
     /// Returns the read as it was registered.
     pub fn register(&self, key: &Key, mut read: Read) -> Read {
-        let Maps { readers, by_key, bytes } = &mut *self.0.lock();
+        let Maps { readers, by_key, bytes, .. } = &mut *self.0.lock();
         let own = by_key.entry(key.clone()).or_insert_with(|| Vec::with_capacity(1));
         if (own.len() >= MOST_PER_KEY || *bytes >= MOST_BYTES)
             && !readers.contains(&(read.clone(), key.clone()))
@@ -120,7 +125,7 @@ impl Reads {
 
     /// Forgets what only earlier passes read.
     pub fn keep_only(&self, key: &Key, current: &HashSet<Read>) {
-        let Maps { readers, by_key, bytes } = &mut *self.0.lock();
+        let Maps { readers, by_key, bytes, .. } = &mut *self.0.lock();
         let Some(own) = by_key.get_mut(key) else { return };
         for old in own.extract_if(.., |read| !current.contains(read)) {
             *bytes -= old.weight();
@@ -128,6 +133,41 @@ impl Reads {
         }
         if own.is_empty() {
             by_key.remove(key);
+        }
+    }
+
+    /// Comes after a pass on a key that has no object, so that deleted keys do not stay for ever.
+    pub fn note_absent(
+        &self,
+        key: &Key,
+        is_own_kind: impl Fn(usize) -> bool,
+        cached_objects: impl FnOnce() -> usize,
+        is_absent: impl Fn(&Key) -> bool,
+    ) {
+        let mut maps = self.0.lock();
+        let Some(own) = maps.by_key.get(key) else { return };
+        // Its own creation wakes a key in any case.
+        let is_of_itself =
+            |read: &Read| matches!(&read.anchor, Anchor::Name(name) if name == key) && is_own_kind(read.view);
+        if own.iter().all(is_of_itself) {
+            drop(maps);
+            return self.keep_only(key, &HashSet::new());
+        }
+        if maps.is_listed_absent.insert(key.clone()) {
+            maps.absent.push_back(key.clone());
+        }
+        let count = maps.absent.len();
+        drop(maps);
+        let excess =
+            if count > LEAST_ABSENT { count.saturating_sub(cached_objects().max(LEAST_ABSENT)) } else { 0 };
+        for _ in 0..excess {
+            let mut maps = self.0.lock();
+            let Some(oldest) = maps.absent.pop_front() else { return };
+            maps.is_listed_absent.remove(&oldest);
+            drop(maps);
+            if is_absent(&oldest) {
+                self.keep_only(&oldest, &HashSet::new());
+            }
         }
     }
 
@@ -175,6 +215,21 @@ impl Reads {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn absent_keys_are_forgotten_at_once_if_they_read_only_themselves_and_else_past_a_bound() {
+        let (reads, other) = (Reads::default(), Key::new("a", "other"));
+        let pass = |key: &Key, read| {
+            reads.register(key, read);
+            reads.note_absent(key, |view| view == 1, || 0, |_| true);
+        };
+        let keys: Vec<_> =
+            (0..LEAST_ABSENT + 5).map(|number| Key::new("a", &format!("{number:05}"))).collect();
+        pass(&keys[0], Read::object(1, &keys[0]));
+        assert_eq!(reads.keys(), []);
+        keys.iter().for_each(|key| pass(key, Read::object(2, &other)));
+        assert_eq!(reads.keys(), keys[5..]);
+    }
 
     #[test]
     fn reads_past_the_memory_budget_widen_to_the_whole_kind_and_give_their_room_back() {

@@ -9,11 +9,14 @@ use parking_lot::Mutex;
 
 use super::{
     View,
+    leftovers::Leftovers,
     reads::{Read, Reads},
+    view::scopes,
 };
 use crate::{
     capability::{CallContext, Terms},
-    cluster::{Client, Journal},
+    cluster::{Client, Journal, Resource},
+    model::CallError,
     sandbox::Kubeconfig,
 };
 
@@ -34,6 +37,15 @@ impl Cluster {
         Self { terms, client, views, reads: Reads::default(), remotes: Mutex::default() }
     }
 
+    /// The namespaces to ask for every object of a kind that the revision is granted.
+    pub fn all_scopes(&self, resource: &Resource) -> Result<Vec<String>, CallError> {
+        let Terms { grant, withheld, .. } = &*self.terms;
+        if resource.namespaced {
+            withheld.require_whole()?;
+        }
+        Ok(scopes(resource, &withheld.served(&grant.local.namespaces)))
+    }
+
     pub fn primary(&self) -> &View {
         &self.views[0]
     }
@@ -44,6 +56,7 @@ impl Cluster {
 pub struct Usage {
     pub journal: Arc<Journal>,
     pub(super) reads: Mutex<HashSet<Read>>,
+    pub(super) leftovers: Mutex<Leftovers>,
     pub(super) writes: Mutex<Vec<String>>,
     /// Each pass reads a kubeconfig's Secret anew, so a rotation takes effect at once.
     pub(super) opened: Mutex<Vec<(Kubeconfig, Client)>>,
@@ -66,6 +79,16 @@ impl<'a> Session<'a> {
         self.usage.journal.close().await;
         if succeeded {
             self.cluster.reads.keep_only(&self.context.key, &self.usage.reads.lock());
+        }
+        let Self { cluster, context: CallContext { key, .. }, .. } = self;
+        if cluster.primary().peek(key).is_none() {
+            let is_own_kind = |position: usize| {
+                cluster.views[position].declared.kind().same_objects(&cluster.primary().declared.kind())
+            };
+            let objects = || {
+                cluster.views.iter().flat_map(|view| &view.watches).map(|watch| watch.store().size().0).sum()
+            };
+            cluster.reads.note_absent(key, is_own_kind, objects, |key| cluster.primary().peek(key).is_none());
         }
         std::mem::take(&mut *self.usage.writes.lock())
     }

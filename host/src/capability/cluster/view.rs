@@ -1,11 +1,11 @@
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     cluster::{Client, Object, Resource, Subscription, Watch, WatchSpec},
     model::{Key, grant::Namespaces, manifest},
 };
 
-/// One of a manifest's watches, on the shared watches that cover exactly the granted namespaces.
+/// One of a manifest's watches, on the shared watches that cover exactly the namespaces served.
 pub struct View {
     pub declared: manifest::Watch,
     /// `None` for an optional kind that the cluster lacks.
@@ -63,4 +63,11 @@ pub fn scopes(resource: &Resource, granted: &Namespaces) -> Vec<String> {
         Some(namespaces) if resource.namespaced => namespaces.iter().cloned().collect(),
         _ => vec![String::new()],
     }
+}
+
+/// The size of what is cached for these views, with a watch that two of them share counted once.
+pub fn cached_bytes(views: &[View]) -> usize {
+    let watches: HashMap<_, _> =
+        views.iter().flat_map(|view| &view.watches).map(|watch| (Arc::as_ptr(watch), watch)).collect();
+    watches.values().map(|watch| watch.store().size().1).sum()
 }

@@ -4,7 +4,7 @@ use http::Method;
 use serde_json::{Value, json};
 
 use super::{Api, Request};
-use crate::model::{CallError, rules};
+use crate::model::{CallError, Code, rules};
 
 /// An empty namespace means all, and an empty name any.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,4 +54,13 @@ pub async fn token_may_get(api: &Api, token: &str, path: &str) -> Result<Option<
     let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews");
     let reply: Value = api.fetch(review.json(&json!({"spec": spec}))).await?;
     Ok(Some(reply["status"]["allowed"] == true))
+}
+
+/// False also if whoever `api` acts as may not look.
+pub async fn namespace_is_missing(api: &Api, name: &str) -> Result<bool, CallError> {
+    match api.send(Request::get(format!("/api/v1/namespaces/{name}"))).await {
+        Err(error) if error.code == Code::NotFound => Ok(true),
+        Err(error) if error.code != Code::Forbidden => Err(error),
+        _ => Ok(false),
+    }
 }

@@ -1,4 +1,7 @@
 //! Resolves kinds one group version at a time, so that a broken API affects only those who use it.
+//!
+//! A starting server leaves out kinds that it has, and a plugin acts on an optional kind's absence. So a kind that
+//! was known is gone only once its own list says so, and one that never was is absent only on a server that is ready.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -15,9 +18,12 @@ use crate::{
     model::{CallError, Code, Kind, names},
 };
 
+const PATIENCE: Duration = Duration::from_secs(10);
 const KEEP_FOUND: Duration = Duration::from_secs(60);
 const KEEP_MISSING: Duration = Duration::from_secs(1);
 const MOST_GROUPS: usize = 1024;
+/// In one group version.
+const MOST_UNLISTED: usize = 1024;
 /// A remote cluster may be hostile, and what it answers here is kept.
 const LARGEST_REPLY: usize = 1 << 20;
 
@@ -36,6 +42,8 @@ struct Group {
 struct Known {
     resources: Vec<Arc<Resource>>,
     at: Option<Instant>,
+    /// Whether a server that was ready has answered for this group version.
+    is_confirmed: bool,
 }
 
 impl Known {
@@ -77,10 +85,20 @@ impl Discovery {
         if let Some(answer) = group.known.lock().answer(kind) {
             return Ok(answer);
         }
-        let fetched = self.fetch(kind).await;
+        let mut fetched = self.fetch(kind).await;
+        let is_left_out =
+            fetched.as_ref().is_ok_and(|served| served.iter().all(|resource| resource.kind != *kind));
+        if is_left_out && old.is_none() && !group.known.lock().is_confirmed {
+            fetched = self.fetch_once_ready(kind).await;
+            group.known.lock().is_confirmed = fetched.is_ok();
+        }
         let mut known = group.known.lock();
         match fetched {
-            Ok(resources) => known.resources = resources,
+            Ok(served) => {
+                known.resources.retain(|old| served.iter().all(|new| new.kind != old.kind));
+                known.resources.truncate(MOST_UNLISTED);
+                known.resources.extend(served);
+            }
             Err(_) if known.find(kind).is_some() => {}
             Err(error) => {
                 return Err(CallError {
@@ -98,6 +116,19 @@ impl Discovery {
         self.group(kind).known.lock().at = None;
     }
 
+    /// A list of this kind was answered with 404.
+    pub fn forget(&self, kind: &Kind) {
+        let group = self.group(kind);
+        let mut known = group.known.lock();
+        known.resources.retain(|resource| resource.kind != *kind);
+        known.at = None;
+    }
+
+    async fn fetch_once_ready(&self, kind: &Kind) -> Result<Vec<Arc<Resource>>, CallError> {
+        self.api.check_ready().await?;
+        self.fetch(kind).await
+    }
+
     fn group(&self, kind: &Kind) -> Arc<Group> {
         let mut groups = self.groups.lock();
         if groups.len() > MOST_GROUPS {
@@ -107,7 +138,7 @@ impl Discovery {
     }
 
     async fn fetch(&self, kind: &Kind) -> Result<Vec<Arc<Resource>>, CallError> {
-        let request = Request::get(root(kind)).timeout(Duration::from_secs(10));
+        let request = Request::get(root(kind)).timeout(PATIENCE);
         let list: APIResourceList = match CallError::optional(self.api.send(request).await)? {
             Some(reply) if reply.len() > LARGEST_REPLY => return Err(unreadable("it is larger than 1Mi")),
             Some(reply) => serde_json::from_slice(&reply).map_err(unreadable)?,

@@ -19,6 +19,25 @@ pub struct ListMetadata {
     pub r#continue: String,
 }
 
+pub enum Listed {
+    Page {
+        metadata: ListMetadata,
+        bytes: usize,
+    },
+    /// With the number of items that did fit.
+    TooLarge {
+        items: usize,
+    },
+}
+
+/// The length to ask for after a page of `limit` was too large. It always shrinks, or else fails.
+pub fn shortened(limit: usize, fitted: usize) -> Result<usize, CallError> {
+    match limit {
+        1 => Err(unreadable("a page is too large however short it is asked to be")),
+        _ => Ok((limit.min(fitted) / 4).max(1)),
+    }
+}
+
 #[derive(Default, Clone, Copy, PartialEq)]
 enum Place {
     #[default]

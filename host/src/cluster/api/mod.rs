@@ -19,20 +19,20 @@ use tokio::{runtime::Handle, time::Instant};
 
 use self::{
     fence::Fence,
-    listing::{ListMetadata, Listing},
+    listing::{Listed, Listing},
     transport::{ReplyBody, Transport},
 };
 use super::{
-    error::{broken, refusal, silence, unreadable},
+    error::{broken, refusal, silence, unanswered, unreadable},
     members::Members,
 };
 use crate::{
     model::{CallError, Code, source::Reference},
-    util::{backoff::Backoff, text::describe, tls::USER_AGENT},
+    util::{backoff::Backoff, tls::USER_AGENT},
 };
 
 /// A little more than the server's own limit, so that a write is over when the wait is.
-const TIMEOUT: Duration = Duration::from_secs(65);
+pub const TIMEOUT: Duration = Duration::from_secs(65);
 const LARGEST_REPLY: usize = 256 << 20;
 const THROTTLED: Backoff = Backoff::millis(250, 8000);
 
@@ -148,22 +148,22 @@ impl Api {
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
     ) -> Result<Bytes, CallError> {
-        let deadline = Instant::now() + request.timeout;
-        for attempt in 1.. {
+        let send = || async {
             may_send()?;
-            match self.send_once(request.clone()).await {
-                Err(error) if error.status == Some(429) => {
-                    let due =
-                        Instant::now() + THROTTLED.after(attempt).max(error.retry_after.unwrap_or_default());
-                    if due >= deadline {
-                        return Err(error);
-                    }
-                    tokio::time::sleep_until(due).await;
-                }
-                result => return result,
+            self.send_once(request.clone()).await
+        };
+        resend_while_throttled(request.timeout, send).await
+    }
+
+    /// A server that is starting denies kinds and permissions that it has.
+    pub async fn check_ready(&self) -> Result<(), CallError> {
+        match self.send(Request::get("/readyz").timeout(Duration::from_secs(10))).await {
+            Err(error) if error.code == Code::Unavailable => {
+                Err(Code::Unavailable.because(format!("the API server is not ready: {error}")))
             }
+            // A refusal says nothing either way.
+            _ => Ok(()),
         }
-        unreachable!("the deadline ends the loop")
     }
 
     async fn send_once(&self, request: Request) -> Result<Bytes, CallError> {
@@ -172,22 +172,29 @@ impl Api {
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
     }
 
-    /// Hands `take` each item of one page as it arrives. Also returns the reply's length.
+    /// Hands `take` each item of one page as it arrives, and gives up on a page of more than `largest` bytes.
     pub async fn list_once(
         &self,
         request: Request,
+        largest: usize,
         mut take: impl FnMut(Members),
-    ) -> Result<(ListMetadata, usize), CallError> {
+    ) -> Result<Listed, CallError> {
         let timeout = request.timeout;
         let whole = async {
-            let mut body = Limited::new(self.open(request).await?, self.largest_reply);
-            let (mut listing, mut length) = (Listing::default(), 0);
+            let mut body = self.open(request).await?;
+            let (mut listing, mut bytes, mut items) = (Listing::default(), 0, 0);
             while let Some(frame) = body.frame().await {
-                let chunk = frame.map_err(|error| broken(&*error))?.into_data().unwrap_or_default();
-                length += chunk.len();
-                listing.feed(&chunk, &mut take)?;
+                let chunk = frame.map_err(|error| broken(&error))?.into_data().unwrap_or_default();
+                bytes += chunk.len();
+                if bytes > largest.min(self.largest_reply) {
+                    return Ok(Listed::TooLarge { items });
+                }
+                listing.feed(&chunk, |item| {
+                    items += 1;
+                    take(item)
+                })?;
             }
-            Ok((listing.finish(&[], take)?, length))
+            Ok(Listed::Page { metadata: listing.finish(&[], take)?, bytes })
         };
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
     }
@@ -206,7 +213,7 @@ impl Api {
         }
         let request = builder.body(request.body.into()).map_err(|error| Code::Invalid.because(error))?;
         let response = self.transport.send(request).await;
-        let response = response.map_err(|error| Code::Unavailable.because(describe(&*error)))?;
+        let response = response.map_err(|error| unanswered(&*error))?;
         let (head, body) = response.into_parts();
         if head.status.is_success() {
             return Ok(body);
@@ -218,6 +225,28 @@ impl Api {
             seconds.map(|seconds| Duration::from_secs(seconds.min(300))).or(error.retry_after);
         Err(error)
     }
+}
+
+/// Only a 429 says that the server did nothing.
+pub async fn resend_while_throttled<T, F: Future<Output = Result<T, CallError>>>(
+    patience: Duration,
+    send: impl Fn() -> F,
+) -> Result<T, CallError> {
+    let deadline = Instant::now() + patience;
+    for attempt in 1.. {
+        match send().await {
+            Err(error) if error.status == Some(429) => {
+                let due =
+                    Instant::now() + THROTTLED.after(attempt).max(error.retry_after.unwrap_or_default());
+                if due >= deadline {
+                    return Err(error);
+                }
+                tokio::time::sleep_until(due).await;
+            }
+            result => return result,
+        }
+    }
+    unreachable!("the deadline ends the loop")
 }
 
 /// Copies each chunk as it comes, since a chunk keeps the connection's whole read buffer alive.

@@ -21,6 +21,8 @@ pub type ReplyBody = UnsyncBoxBody<Bytes, io::Error>;
 type Service = BoxCloneSyncService<Request<Body>, Response<ReplyBody>, BoxError>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// In each pool. The connections in use are bounded by the passes and the watches that there are.
+const MOST_IDLE: usize = 64;
 
 #[derive(Clone)]
 pub struct Transport(Service);
@@ -49,8 +51,12 @@ fn direct(config: &kube::Config) -> Result<Service, kube::Error> {
     // runtime's threads, and no watch or Lease depends on the threads that run plugins.
     let pools = Arc::new(Mutex::new(HashMap::new()));
     let client = service_fn(move |request| {
-        let new =
-            || Client::builder(TokioExecutor::new()).pool_timer(TokioTimer::new()).build(connector.clone());
+        let new = || {
+            Client::builder(TokioExecutor::new())
+                .pool_timer(TokioTimer::new())
+                .pool_max_idle_per_host(MOST_IDLE)
+                .build(connector.clone())
+        };
         pools.lock().entry(Handle::current().id()).or_insert_with(new).request(request)
     });
     let service = ServiceBuilder::new()

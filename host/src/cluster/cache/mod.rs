@@ -1,6 +1,7 @@
 //! Shared watches, and the objects that they hold.
 
-pub mod reflector;
+pub mod doubts;
+mod reflector;
 mod store;
 pub mod watch;
 pub mod watches;

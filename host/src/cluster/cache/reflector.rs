@@ -6,22 +6,27 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures::{StreamExt, stream};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
 use super::{
+    doubts::Part,
     store::Store,
     watch::{Shared, State},
 };
 use crate::{
     cluster::{
         Api, Health, Object, Request,
-        api::{discovery::Discovery, listing::LARGEST_OBJECT},
+        api::{
+            discovery::Discovery,
+            listing::{LARGEST_OBJECT, Listed, shortened},
+        },
         error::{refusal, silence, unreadable},
         members::Members,
     },
-    json::{path, selector::Selector},
+    json::path,
     model::{CallError, Code, Key},
     util::{backoff::Backoff, text::describe},
 };
@@ -33,8 +38,8 @@ const AWAIT_CRD: Backoff = Backoff::millis(250, 3000);
 const FIRST_PAGE: usize = 500;
 const LONGEST_PAGE: usize = 20_000;
 const PAGE_BYTES: usize = 32 << 20;
+const CATCH_UPS_AT_ONCE: usize = 4;
 
-#[derive(Clone)]
 pub struct Reflector {
     pub api: Api,
     pub discovery: Arc<Discovery>,
@@ -43,25 +48,18 @@ pub struct Reflector {
     pub watch_timeout: Duration,
 }
 
-/// The part of a watch that a list covers. Empty fields do not narrow it.
-#[derive(Clone, Default)]
-pub struct Part {
-    pub namespace: String,
-    pub name: String,
-    pub labels: Selector,
-}
-
 impl Reflector {
     pub async fn run(self) {
-        let (mut version, mut failures, mut list_failed) = (None, 0, false);
+        tokio::join!(self.list_and_watch(), self.catch_up());
+    }
+
+    async fn list_and_watch(&self) {
+        let (mut version, mut failures, mut first_page) = (None, 0, FIRST_PAGE);
         loop {
             let started = Instant::now();
+            let is_listing = version.is_none();
             let result = match &mut version {
-                None => {
-                    let listed = self.relist(list_failed).await;
-                    list_failed = listed.is_err();
-                    listed.map(|listed| version = Some(listed))
-                }
+                None => self.relist(&mut first_page).await.map(|listed| version = Some(listed)),
                 Some(version) => {
                     let result = self.follow(version).await;
                     // The server also ends watches when a CRD changes or leaves.
@@ -76,13 +74,14 @@ impl Reflector {
             };
             let Err(error) = result else { continue };
             failures += 1;
-            let wait = if error.code == Code::NotFound {
-                version = None;
-                self.discovery.doubt(&self.watch.spec.resource.kind);
+            let wait = if error.code == Code::NotFound && is_listing {
+                self.discovery.forget(&self.watch.spec.resource.kind);
                 self.report(Some(false), Health::Missing);
                 self.watch.update(Store::clear);
                 AWAIT_CRD.after(failures)
-            } else if error.status == Some(410) || error.message.contains("Too large resource version") {
+            } else if matches!(error.status, Some(404 | 410))
+                || error.message.contains("Too large resource version")
+            {
                 version = None;
                 RETRY.after(failures)
             } else {
@@ -94,20 +93,45 @@ impl Reflector {
         }
     }
 
-    /// Lists part of the watch now, without waiting for its events, and tries until that has worked.
-    pub async fn catch_up(&self, part: &Part) {
-        for failures in 1.. {
-            match self.list(part, true, failures > 1).await {
-                Err(error) if error.code != Code::NotFound => {
-                    sleep(AWAIT_CRD.after(failures).max(error.retry_after.unwrap_or_default())).await
+    /// Lists the doubted parts without waiting for their events. While that fails, it sends one request at a time.
+    async fn catch_up(&self) {
+        let (mut doubts, mut failures, mut first_page) = (self.watch.doubts.subscribe(), 0, FIRST_PAGE);
+        while doubts.wait_for(|doubts| !doubts.is_empty()).await.is_ok() {
+            let objects = self.watch.store.read().size().0;
+            let (mut parts, ticket) = {
+                let doubts = doubts.borrow();
+                (doubts.lists(objects), doubts.latest())
+            };
+            // So that a part which keeps failing does not always come first.
+            fastrand::shuffle(&mut parts);
+            let list = |part| async move { (self.list(&part, true, first_page).await, part) };
+            let mut lists = stream::iter(parts).map(list).buffer_unordered(if failures == 0 {
+                CATCH_UPS_AT_ONCE
+            } else {
+                1
+            });
+            let mut failure = None;
+            while failure.is_none()
+                && let Some((result, part)) = lists.next().await
+            {
+                match CallError::optional(result) {
+                    Ok(_) => self.watch.doubts.send_modify(|doubts| doubts.settle(&part, ticket)),
+                    Err(error) => failure = Some(error),
                 }
-                _ => return,
+            }
+            drop(lists);
+            first_page = next_first_page(first_page, failure.as_ref());
+            failures = if failure.is_some() { failures + 1 } else { 0 };
+            if let Some(error) = failure {
+                sleep(AWAIT_CRD.after(failures).max(error.retry_after.unwrap_or_default())).await;
             }
         }
     }
 
-    async fn relist(&self, is_retry: bool) -> Result<String, CallError> {
-        let version = self.list(&Part::default(), false, is_retry).await?;
+    async fn relist(&self, first_page: &mut usize) -> Result<String, CallError> {
+        let listed = self.list(&Part::default(), false, *first_page).await;
+        *first_page = next_first_page(*first_page, listed.as_ref().err());
+        let version = listed?;
         // Only an open watch ends a failure, or a kind that can be listed but not watched would look healthy.
         let health = Some(self.watch.state.borrow().health.clone())
             .filter(|health| matches!(health, Health::Failing(_)));
@@ -116,12 +140,13 @@ impl Reflector {
     }
 
     /// Takes in each object as it comes, so that a relist never holds two copies of everything.
-    async fn list(&self, part: &Part, ahead_of_watch: bool, is_retry: bool) -> Result<String, CallError> {
+    async fn list(&self, part: &Part, ahead_of_watch: bool, mut limit: usize) -> Result<String, CallError> {
+        let _permit = self.watch.list_permits.acquire().await;
         let spec = &self.watch.spec;
         let (mut seen, mut token) = (HashSet::<Key>::new(), String::new());
-        let (known, mut limit) = (self.watch.store.read().version(), FIRST_PAGE);
-        // A long page that ran into much larger objects may be what failed.
-        let longest = if is_retry { FIRST_PAGE } else { LONGEST_PAGE };
+        let known = self.watch.store.read().version();
+        // After a failure that long pages may have caused, they stay short.
+        let longest = if limit < FIRST_PAGE { FIRST_PAGE } else { LONGEST_PAGE };
         loop {
             let request =
                 self.request(part, true).param("limit", &limit.to_string()).param("continue", &token);
@@ -133,14 +158,20 @@ impl Reflector {
             let mut first_page = Vec::new();
             let read = |item: Members| {
                 let object = Arc::new(Object::of(item, &spec.resource.kind, spec.metadata_only));
-                if token.is_empty() { first_page.push(object) } else { take(object) }
+                if token.is_empty() && known > 0 { first_page.push(object) } else { take(object) }
             };
             let request = request.timeout(self.patience().max(Duration::from_secs(10)));
-            let (page, bytes) = self.api.list_once(request, read).await?;
+            let (page, bytes) = match self.api.list_once(request, usize::MAX, read).await? {
+                Listed::Page { metadata, bytes } => (metadata, bytes),
+                Listed::TooLarge { items } => {
+                    limit = shortened(limit, items)?;
+                    continue;
+                }
+            };
             limit = (limit * PAGE_BYTES / bytes.max(1)).clamp(1, longest);
             let version = page.resource_version.parse().unwrap_or(0);
             if token.is_empty() && !ahead_of_watch && version < known {
-                tracing::warn!(resource = %spec.resource, "the cluster's history went back, as after a restore; reloading");
+                tracing::warn!(resource = %spec.resource, "the resourceVersion went backwards, as after an etcd restore; relisting");
                 // Readers must wait for the whole list, or they would take what is yet to come as absent.
                 self.report(Some(false), Health::Starting);
                 self.watch.update(Store::clear);
@@ -148,12 +179,6 @@ impl Reflector {
             first_page.into_iter().for_each(take);
             token = page.r#continue;
             if token.is_empty() {
-                let covers = |wanted: &str, actual: &str| wanted.is_empty() || wanted == actual;
-                let is_missing = |key: &Key| {
-                    covers(&part.namespace, key.namespace())
-                        && covers(&part.name, key.name())
-                        && !seen.contains(key)
-                };
                 // A list by label says nothing of the objects that it leaves out.
                 if part.labels.is_empty() {
                     self.watch.update(|store| {
@@ -161,7 +186,7 @@ impl Reflector {
                         if !ahead_of_watch {
                             store.advance(version);
                         }
-                        store.sweep(version, is_missing, ahead_of_watch)
+                        store.sweep(version, part, |key| !seen.contains(key), ahead_of_watch)
                     });
                 }
                 return Ok(page.resource_version);
@@ -269,5 +294,14 @@ impl Reflector {
             _ => {}
         }
         self.watch.state.send_replace(State { synced: synced.unwrap_or(old.synced), health });
+    }
+}
+
+/// A list that timed out or broke off may have had pages too long for the server, so the next starts shorter.
+fn next_first_page(last: usize, failure: Option<&CallError>) -> usize {
+    match failure {
+        None => FIRST_PAGE,
+        Some(error) if error.was_never_sent || matches!(error.status, Some(400..500 | 503)) => last,
+        Some(_) => (last / 4).max(1),
     }
 }

@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::doubts::Part;
 use crate::{cluster::Object, json::path::Path, model::Key};
 
 /// By then a healthy watch has long delivered whatever was being hidden.
@@ -130,20 +131,21 @@ impl Store {
         Some((self.replace(key, None), None))
     }
 
-    /// Removes what a list at `version` would have held but did not.
+    /// Removes what a list of `part` at `version` would have held but did not.
     pub fn sweep(
         &mut self,
         version: u64,
+        part: &Part,
         is_missing: impl Fn(&Key) -> bool,
         ahead_of_watch: bool,
     ) -> Vec<Transition> {
         let version = if version == 0 { u64::MAX } else { version };
-        let gone: Vec<_> = self
-            .objects
-            .values()
-            .filter(|held| held.version <= version && is_missing(&held.key))
-            .cloned()
-            .collect();
+        let covered = match &*part.name {
+            "" => self.scan(&part.namespace, None, None),
+            name => Box::new(self.get(&Key::new(&part.namespace, name)).into_iter()),
+        };
+        let gone: Vec<_> =
+            covered.filter(|held| held.version <= version && is_missing(&held.key)).cloned().collect();
         let remove = |held: Arc<Object>| match ahead_of_watch {
             true => self.hide(&held.key, held.uid, version),
             false => Some((self.replace(&held.key, None), None)),
@@ -168,7 +170,7 @@ impl Store {
     /// Forgets everything, for a kind that is gone or a history that was restored from a backup.
     pub fn clear(&mut self) -> Vec<Transition> {
         (self.version, self.hidden) = (0, HashMap::new());
-        self.sweep(u64::MAX, |_| true, false)
+        self.sweep(u64::MAX, &Part::default(), |_| true, false)
     }
 
     fn replace(&mut self, key: &Key, new: Option<Arc<Object>>) -> Option<Arc<Object>> {

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::store::{Store, Transition};
+use super::{
+    doubts::{Doubts, Part},
+    store::{Store, Transition},
+};
 use crate::{
     cluster::{Change, Resource},
     json::{path::Path, selector::Selector},
@@ -62,8 +65,9 @@ pub struct Shared {
     pub spec: WatchSpec,
     pub store: RwLock<Store>,
     pub state: watch::Sender<State>,
-    /// Namespaces in which a write may have happened unseen, each until its token is cancelled.
-    pub doubts: Mutex<Vec<(String, CancellationToken)>>,
+    pub doubts: watch::Sender<Doubts>,
+    /// Shared by the watches on one kind.
+    pub list_permits: Arc<Semaphore>,
     pub stopped: CancellationToken,
     listeners: RwLock<Vec<Listener>>,
     /// Held from a change until its listeners have heard of it.
@@ -71,6 +75,10 @@ pub struct Shared {
 }
 
 impl Shared {
+    pub fn doubt(&self, part: Part) {
+        self.doubts.send_modify(|doubts| doubts.add(part));
+    }
+
     /// Changes the store, then tells the listeners, who may read it. They hear of changes in order, and of a write
     /// before its reply is handed back, even if the watch brought it first.
     pub fn update<S: IntoIterator<Item = Transition>>(&self, change: impl FnOnce(&mut Store) -> S) {
@@ -101,13 +109,14 @@ impl Drop for Subscription {
 }
 
 impl Watch {
-    pub fn new(spec: WatchSpec) -> Self {
+    pub fn new(spec: WatchSpec, list_permits: Arc<Semaphore>) -> Self {
         let stopped = CancellationToken::new();
         let shared = Shared {
             spec,
             store: RwLock::default(),
             state: watch::Sender::new(State { synced: false, health: Health::Starting }),
-            doubts: Mutex::default(),
+            doubts: watch::Sender::default(),
+            list_permits,
             stopped: stopped.clone(),
             listeners: RwLock::default(),
             updating: Mutex::default(),
@@ -142,21 +151,21 @@ impl Watch {
 
     /// Waits until the cache reflects every write that the host has made in this namespace, or in any.
     pub async fn caught_up(&self, namespace: &str) -> Result<(), CallError> {
+        self.caught_up_on(namespace, "").await
+    }
+
+    /// The same for one name.
+    pub async fn caught_up_on(&self, namespace: &str, name: &str) -> Result<(), CallError> {
         if !self.shared.state.borrow().synced {
             self.synced().await.map_err(|error| Code::Unavailable.because(error))?;
         }
-        let concerns = |doubted: &str| namespace.is_empty() || doubted.is_empty() || doubted == namespace;
-        let doubts: Vec<_> = self
-            .shared
-            .doubts
-            .lock()
-            .iter()
-            .filter(|doubt| concerns(&doubt.0))
-            .map(|doubt| doubt.1.clone())
-            .collect();
-        for settled in doubts {
-            settled.cancelled().await;
-        }
+        let ticket = match &*self.shared.doubts.borrow() {
+            doubts if doubts.is_empty() => return Ok(()),
+            doubts => doubts.latest(),
+        };
+        drop(
+            self.shared.doubts.subscribe().wait_for(|doubts| !doubts.holds_up(ticket, namespace, name)).await,
+        );
         Ok(())
     }
 

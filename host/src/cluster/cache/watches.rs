@@ -7,10 +7,12 @@ use std::{
 };
 
 use parking_lot::RwLock;
-use tokio::runtime::{Builder, Runtime};
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    runtime::{Builder, Runtime},
+    sync::Semaphore,
+};
 
-use super::reflector::{Part, Reflector};
+use super::{doubts::Part, reflector::Reflector};
 use crate::{
     cluster::{Api, Object, Resource, Watch, WatchSpec, api::discovery::Discovery},
     model::Key,
@@ -26,6 +28,9 @@ static THREAD: LazyLock<Runtime> = LazyLock::new(|| {
         .build()
         .expect("start the thread for watches")
 });
+
+/// For each kind, so that a broken API holds up no other. A kind has a watch for every granted namespace.
+const LISTS_AT_ONCE: usize = 8;
 
 pub struct Watches {
     api: Api,
@@ -51,9 +56,17 @@ impl Watches {
         if let Some(watch) = of_kind.iter().filter_map(Weak::upgrade).find(|watch| *watch.spec() == spec) {
             return watch;
         }
-        let watch = Arc::new(Watch::new(spec));
+        let same_objects = |other: &Arc<Watch>| other.spec().resource.kind.same_objects(&spec.resource.kind);
+        let list_permits = match of_kind.iter().filter_map(Weak::upgrade).find(same_objects) {
+            Some(other) => other.shared.list_permits.clone(),
+            None => Arc::new(Semaphore::new(LISTS_AT_ONCE)),
+        };
+        let watch = Arc::new(Watch::new(spec, list_permits));
         of_kind.push(Arc::downgrade(&watch));
-        THREAD.spawn(watch.shared.stopped.clone().run_until_cancelled_owned(self.reflector(&watch).run()));
+        let (api, discovery) = (self.api.clone(), self.discovery.clone());
+        let reflector =
+            Reflector { api, discovery, watch: watch.shared.clone(), watch_timeout: self.watch_timeout };
+        THREAD.spawn(watch.shared.stopped.clone().run_until_cancelled_owned(reflector.run()));
         watch
     }
 
@@ -63,7 +76,7 @@ impl Watches {
 
     /// Makes every cache wait for a fresh list before it is next read.
     pub fn doubt_everything(&self) {
-        self.all().iter().for_each(|watch| self.catch_up(watch, Part::default()));
+        self.all().iter().for_each(|watch| watch.shared.doubt(Part::default()));
     }
 
     /// The newest version of this object that any cache holds.
@@ -79,7 +92,7 @@ impl Watches {
             if spec.resource.kind != resource.kind || !spec.fields.is_empty() {
                 // Only the server can convert between versions and evaluate field selectors.
                 if by_write {
-                    self.catch_up(&watch, Part::object(&object.key));
+                    watch.shared.doubt(Part::object(&object.key));
                 }
             } else if !object.matches(&spec.labels) {
                 watch.shared.update(|store| store.hide(&object.key, object.uid, object.version));
@@ -99,17 +112,7 @@ impl Watches {
 
     /// A write here may or may not have happened.
     pub fn doubt(&self, resource: &Resource, part: &Part) {
-        self.concerned(resource, &part.namespace).iter().for_each(|watch| self.catch_up(watch, part.clone()));
-    }
-
-    fn catch_up(&self, watch: &Watch, part: Part) {
-        let (reflector, settled) = (self.reflector(watch), CancellationToken::new());
-        watch.shared.doubts.lock().push((part.namespace.clone(), settled.clone()));
-        THREAD.spawn(async move {
-            reflector.watch.stopped.run_until_cancelled(reflector.catch_up(&part)).await;
-            settled.cancel();
-            reflector.watch.doubts.lock().retain(|(_, settled)| !settled.is_cancelled());
-        });
+        self.concerned(resource, &part.namespace).iter().for_each(|watch| watch.shared.doubt(part.clone()));
     }
 
     fn concerned(&self, resource: &Resource, namespace: &str) -> Vec<Arc<Watch>> {
@@ -120,16 +123,5 @@ impl Watches {
                 watch.spec().resource.kind.same_objects(&resource.kind) && watch.spec().covers(namespace)
             })
             .collect()
-    }
-
-    fn reflector(&self, watch: &Watch) -> Reflector {
-        let (api, discovery) = (self.api.clone(), self.discovery.clone());
-        Reflector { api, discovery, watch: watch.shared.clone(), watch_timeout: self.watch_timeout }
-    }
-}
-
-impl Part {
-    pub fn object(key: &Key) -> Self {
-        Self { namespace: key.namespace().into(), name: key.name().into(), ..Self::default() }
     }
 }

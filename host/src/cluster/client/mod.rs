@@ -1,6 +1,8 @@
 //! Live reads and writes. Every reply also goes into the caches, which is how a plugin reads its own writes.
 
 pub mod connect;
+mod pages;
+pub mod patience;
 pub mod save;
 
 use std::{sync::Arc, time::Duration};
@@ -12,9 +14,9 @@ use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Action, Api, ChangeId, Cursor, Freshness, Object, Objects, Page, Query, Request, Resource, Write,
-    api::{discovery::Discovery, listing::Listing},
-    cache::{reflector::Part, watches::Watches},
+    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, Write,
+    api::discovery::Discovery,
+    cache::{doubts::Part, watches::Watches},
     error::unreadable,
     object::hash,
 };
@@ -105,7 +107,7 @@ impl Client {
             .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
         result.map_err(|error| {
             match error.code {
-                Code::Unavailable if error.status != Some(429) && !write.dry_run => {
+                Code::Unavailable if error.status != Some(429) && !error.was_never_sent && !write.dry_run => {
                     self.watches.doubt(&write.resource, &part(&write))
                 }
                 // Perhaps it is the subresource that is no longer there.
@@ -185,31 +187,14 @@ impl Objects for Client {
         Ok(object)
     }
 
+    /// One whole page of the server's, which may be more than a plugin should be given at once.
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Page, CallError> {
-        // An index may look beyond metadata, so the server cannot be asked to drop the rest.
-        let request = Request::get(resource.path(&query.namespace, "", ""))
-            .param("labelSelector", &query.labels.to_string())
-            .param("limit", &query.limit().min(100).to_string())
-            .param("continue", &query.cursor.token)
-            .metadata_only(query.freshness.metadata_only && query.index.is_none(), true);
-        let reply = self.api.send(request).await?;
-        let mut listed = Vec::new();
-        let metadata =
-            Listing::default().finish(&reply, |item| listed.push(Object::of(item, &resource.kind, false)))?;
-        let mut objects = Vec::new();
-        for object in listed {
-            if query.cursor.after.as_ref().is_none_or(|after| object.key > *after) && query.matches(&object) {
-                objects.push(if query.freshness.metadata_only {
-                    Object::parse(object.json(), &resource.kind, true)?
-                } else {
-                    object
-                });
+        let page = pages::read(&self.api, resource, query).await;
+        page.inspect_err(|error| {
+            if error.code == Code::NotFound {
+                self.discovery.forget(&resource.kind);
             }
-        }
-        let mut page = Page::fill(objects.into_iter().map(Arc::new), usize::MAX, &query.cursor.token);
-        let token = Some(metadata.r#continue).filter(|token| !token.is_empty());
-        page.next = page.next.or(token.map(|token| Cursor { token, after: None }));
-        Ok(page)
+        })
     }
 
     /// Once sent, a write is seen through even if the caller stops waiting.

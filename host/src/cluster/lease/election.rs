@@ -14,15 +14,20 @@ use serde_json::{Value, json};
 use tokio::{sync::Notify, time::sleep};
 
 use crate::{
-    cluster::{Client, Request, Resource, WatchSpec},
-    model::{CallError, Code, Key, Kind},
+    cluster::{Client, Request, Resource, WatchSpec, once_available},
+    json::selector::Selector,
+    model::{CallError, Code, Key, Kind, source::Reference},
 };
+
+/// On a Lease: its holder's `--selector`, so that others can tell which Plugins it runs.
+pub const SELECTOR: &str = "pintle.dev/selector";
 
 pub struct Election {
     client: Client,
     leases: Arc<Resource>,
     key: Key,
     identity: String,
+    selector: String,
     duration: Duration,
     /// Whether a request to take the Lease has been sent, whatever came of it.
     has_bid: AtomicBool,
@@ -30,9 +35,10 @@ pub struct Election {
 
 impl Election {
     /// Closes the client's fence until the Lease is won.
-    pub async fn new(client: &Client, name: &str, duration: Duration) -> Result<Self> {
+    pub async fn new(client: &Client, name: &str, duration: Duration, selector: &Selector) -> Result<Self> {
         client.api.fence.open_until(Instant::now());
-        let leases = client.require(&Kind::new("coordination.k8s.io/v1", "Lease")).await?;
+        let kind = Kind::new("coordination.k8s.io/v1", "Lease");
+        let leases = once_available("Lease", || client.require(&kind)).await?;
         let identity =
             format!("{}_{:032x}", rustix::system::uname().nodename().to_string_lossy(), fastrand::u128(..));
         Ok(Self {
@@ -40,9 +46,14 @@ impl Election {
             leases,
             key: Key::new(&client.api.namespace, name),
             identity,
+            selector: selector.to_string(),
             duration,
             has_bid: AtomicBool::new(false),
         })
+    }
+
+    pub fn lease(&self) -> Reference {
+        Reference { namespace: self.key.namespace().into(), name: self.key.name().into() }
     }
 
     /// The leader stops writing this long after its last renewal was sent, well before anyone may take over.
@@ -63,11 +74,14 @@ impl Election {
             ..WatchSpec::all(self.leases.clone())
         };
         let (watch, changed) = (self.client.watches.share(spec), Arc::new(Notify::new()));
-        watch.synced().await.with_context(|| format!("cannot watch the Lease {}", self.key))?;
+        once_available("Lease", || watch.synced())
+            .await
+            .with_context(|| format!("cannot watch the Lease {}", self.key))?;
         let notify = changed.clone();
         let _listening = watch.listen(move |_| notify.notify_one());
         tracing::info!(lease = %self.key, identity = self.identity, "standing by");
 
+        let mut has_stood_by = false;
         let mut observed = (Value::Null, Instant::now());
         loop {
             let attempt = async {
@@ -88,9 +102,12 @@ impl Election {
             };
             let wait = match attempt.await {
                 Ok(Ok(sent)) => return Ok(sent),
-                Ok(Err(left)) => left,
-                // Trying again mends neither missing RBAC nor a missing namespace.
-                Err(error) if matches!(error.status, Some(403 | 404 | 422)) => {
+                Ok(Err(left)) => {
+                    has_stood_by = true;
+                    left
+                }
+                // At the start that is missing RBAC or a missing namespace. Later it may be a restarting server.
+                Err(error) if !has_stood_by && matches!(error.status, Some(403 | 404 | 422)) => {
                     bail!("cannot use the Lease {}: {error}", self.key)
                 }
                 Err(error) if matches!(error.code, Code::Conflict | Code::AlreadyExists) => {
@@ -183,6 +200,7 @@ impl Election {
         }
         let seconds = self.duration.as_secs_f64().ceil() as u64;
         json_patch::merge(&mut lease["spec"], &json!({"renewTime": now, "leaseDurationSeconds": seconds}));
+        lease["metadata"]["annotations"][SELECTOR] = self.selector.clone().into();
         self.has_bid.store(true, Ordering::Relaxed);
         self.client.api.send(request.json(&lease)).await.map(|_| sent)
     }

@@ -1,3 +1,4 @@
 //! Ownership through Kubernetes Leases.
 
 pub mod election;
+pub mod presence;

@@ -1,12 +1,12 @@
 //! Binds a program to the cluster: resolves its kinds, checks access, and syncs its watches.
 
-use std::sync::Arc;
+use std::{pin::pin, slice, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{audit, shipped_crds};
 use crate::{
-    capability::{Capabilities, PluginShared, Terms, View},
+    capability::{Capabilities, PluginShared, Terms, View, cached_bytes},
     cluster::Resource,
     controller::Revision,
     loader::Program,
@@ -14,6 +14,7 @@ use crate::{
         CallError, Code,
         grant::{Attempt, Grant},
         manifest,
+        plugin::Limits,
         rules::Verb,
         status::{Reason, Verdict},
     },
@@ -23,6 +24,8 @@ use crate::{
     },
     sandbox::Guest,
 };
+
+const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
 pub async fn resolve(host: &Host, program: &Program) -> Result<Resolved, Verdict> {
     let mut resolved = Vec::new();
@@ -52,14 +55,12 @@ pub async fn bind(
         .collect();
     watched.iter().try_for_each(|(watch, resource)| check_asked_for(&grant, watch, resource))?;
     shipped_crds::check(&host.client.api, &program.manifest).await?;
-    audit::check_host(host, &grant, &resolved).await?;
-    audit::check_account(host, &grant, &resolved).await?;
+    let withheld = audit::check(host, &grant, &resolved).await?;
 
-    let open = |(watch, resource)| View::open(&host.client, watch, resource, &grant.local.namespaces);
+    let served = withheld.served(&grant.local.namespaces);
+    let open = |(watch, resource)| View::open(&host.client, watch, resource, &served);
     let views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();
-    for watch in views.iter().flat_map(|view| &view.watches) {
-        watch.synced().await.map_err(|error| cannot_watch(&watch.spec().resource, &error))?;
-    }
+    sync(&views, &limits).await?;
     let guest = Guest::new(
         &host.loader.sandbox,
         &program.code.compiled,
@@ -73,7 +74,7 @@ pub async fn bind(
         }
         None => host.client.clone(),
     };
-    let terms = Terms::new(program.manifest.clone(), grant, limits, shared.stats);
+    let terms = Terms::new(program.manifest.clone(), grant, withheld, limits, shared.stats);
     let settings = Value::from(program.record.settings.clone()).to_string();
     let capabilities =
         Capabilities::new(terms, settings, client, views.into(), host.roots.clone(), shared.lookup);
@@ -85,7 +86,33 @@ pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Res
     let (grant, limits) =
         (desired.grant(&program.manifest, &host.namespaces)?, desired.plugin.spec.limits.clone());
     let placement = Placement { grant, limits, resolved: resolve(host, program).await? };
-    bind(host, program, placement, PluginShared::default()).await
+    let revision = bind(host, program, placement, PluginShared::default()).await?;
+    let withheld = &revision.terms.withheld;
+    if withheld.is_empty() { Ok(revision) } else { Err(Reason::PermissionsMissing.because(withheld)) }
+}
+
+/// Gives up as soon as the caches pass their limit, so that the rest is never held.
+async fn sync(views: &[View], limits: &Limits) -> Result<(), Verdict> {
+    let mut synced = pin!(async {
+        for watch in views.iter().flat_map(|view| &view.watches) {
+            watch.synced().await.map_err(|error| cannot_watch(&watch.spec().resource, &error))?;
+        }
+        Ok(())
+    });
+    let Some(limit) = limits.cache else { return synced.await };
+    loop {
+        let outcome = tokio::time::timeout(MEASURE_EVERY, &mut synced).await;
+        if !limits.allows_cache(|| cached_bytes(views)) {
+            let largest = views.iter().max_by_key(|view| cached_bytes(slice::from_ref(view)));
+            let kind = largest.map_or("", |view| &view.declared.kind);
+            return Err(Reason::LimitExceeded.because(format!(
+                "its watches need more than spec.limits.cache ({limit}), most of it for {kind} objects: raise that, or grant fewer namespaces"
+            )));
+        }
+        if let Ok(result) = outcome {
+            return result;
+        }
+    }
 }
 
 fn cannot_watch(resource: &Resource, error: &CallError) -> Verdict {

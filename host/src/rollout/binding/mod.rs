@@ -3,11 +3,15 @@
 pub mod audit;
 pub mod bind;
 pub mod claims;
+mod reviewer;
 mod shipped_crds;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use self::claims::{Claim, Territory};
+use self::{
+    claims::{Claim, Territory},
+    reviewer::{Access, Reviewer},
+};
 use super::{
     Desired,
     context::{SupervisorContext, Task},
@@ -16,11 +20,7 @@ use super::{
 };
 use crate::{
     loader::Program,
-    model::{
-        manifest::Role,
-        revision::RevisionStatus,
-        status::{Reason, Verdict},
-    },
+    model::{manifest::Role, revision::RevisionStatus, status::Reason},
 };
 
 /// Mostly answered from memory, so it can be frequent.
@@ -36,7 +36,7 @@ pub struct Binding<E: Environment> {
     claim: Option<Arc<Claim>>,
     resolving: Task<(), Resolved>,
     binding: Task<Placement, Arc<E::Revision>>,
-    reviewing: Task<Placement, ()>,
+    reviewer: Reviewer,
 }
 
 impl<E: Environment> Binding<E> {
@@ -49,7 +49,7 @@ impl<E: Environment> Binding<E> {
             claim: None,
             resolving: Task::new(&context.notify).refreshing(RESOLVE_EVERY),
             binding: Task::new(&context.notify),
-            reviewing: Task::new(&context.notify).refreshing(context.environment.review_interval()),
+            reviewer: Reviewer::new(context),
         }
     }
 
@@ -66,6 +66,17 @@ impl<E: Environment> Binding<E> {
         self.bound.as_ref().map(|(_, revision)| revision)
     }
 
+    /// Whether the spec or the policies rule it out, as opposed to something that may pass.
+    pub fn is_ruled_out(&self, desired: &Desired, environment: &E) -> bool {
+        desired.grant(&self.program.manifest, environment.namespaces()).is_err()
+            || environment.is_refused_for_good(&self.program)
+    }
+
+    /// Has its access to these namespaces confirmed, until others are named.
+    pub fn doubt(&mut self, namespaces: BTreeSet<String>) {
+        self.reviewer.doubted = namespaces;
+    }
+
     /// Ready when the revision is bound under exactly the current terms.
     pub fn poll(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> Outcome<Arc<E::Revision>> {
         self.advance(desired, context).inspect_err(|_| self.outgoing = None)
@@ -80,7 +91,17 @@ impl<E: Environment> Binding<E> {
         if self.bound.as_ref().is_some_and(|(bound, _)| bound.grant != grant) {
             self.outgoing = self.revoke();
         }
-        self.review(environment).inspect_err(|_| self.stop())?;
+        // Binding it again says why, if it is still too large.
+        if self.revision().is_some_and(|revision| !spec.limits.allows_cache(|| revision.cached_bytes())) {
+            self.revoke();
+        }
+        let review = |(placement, revision): &(_, Arc<_>)| {
+            self.reviewer.poll(environment, &program, placement, revision)
+        };
+        let access = self.bound.as_ref().map(review).transpose().inspect_err(|_| self.stop())?;
+        if access == Some(Access::Narrowed) {
+            self.outgoing = self.revoke();
+        }
 
         let resolve = || {
             let (environment, program) = (environment.clone(), program.clone());
@@ -108,16 +129,23 @@ impl<E: Environment> Binding<E> {
 
         let placement = Placement { grant, limits: spec.limits.clone(), resolved };
         let revision = match &self.bound {
-            Some((bound, revision)) if *bound == placement => revision.clone(),
+            Some((bound, revision)) if *bound == placement && access == Some(Access::Unchanged) => {
+                revision.clone()
+            }
             _ => {
                 let bind = || {
                     let (environment, program, placement) =
                         (environment.clone(), program.clone(), placement.clone());
                     async move { environment.bind(&program, placement).await }
                 };
-                let Some(revision) = self.binding.poll(placement.clone(), bind).transpose()? else {
-                    return starting();
-                };
+                let bound = self.binding.poll(placement.clone(), bind).transpose().inspect_err(|verdict| {
+                    // It keeps its kind through an outage, but not while it waits for someone to act.
+                    if self.bound.is_none() && verdict.reason != Reason::Degraded {
+                        self.claim = None;
+                    }
+                });
+                let Some(revision) = bound? else { return starting() };
+                self.reviewer.reset();
                 (self.bound, self.outgoing) = (Some((placement, revision.clone())), None);
                 revision
             }
@@ -126,29 +154,10 @@ impl<E: Environment> Binding<E> {
         Ok(Progress::Ready(revision))
     }
 
-    /// Fails if the revision's ServiceAccount may no longer see what is cached for it.
-    fn review(&mut self, environment: &E) -> Result<(), Verdict> {
-        let Some((placement, _)) = &self.bound else { return Ok(()) };
-        let review = || {
-            let (environment, program, placement) =
-                (environment.clone(), self.program.clone(), placement.clone());
-            async move {
-                // Binding has only just checked.
-                tokio::time::sleep(environment.review_interval() / 20).await;
-                environment.review(&program, &placement).await
-            }
-        };
-        match self.reviewing.poll(placement.clone(), review) {
-            Some(Err(verdict)) if verdict.reason == Reason::PermissionsMissing => Err(verdict),
-            _ => Ok(()),
-        }
-    }
-
     pub fn stop(&mut self) {
         self.revoke();
         self.claim = None;
         self.binding.reset();
-        self.reviewing.reset();
     }
 
     fn revoke(&mut self) -> Option<Arc<E::Revision>> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
 use crate::{
-    cluster::{Client, Object, Watch, WatchSpec},
+    cluster::{Client, Object, Watch, WatchSpec, once_available},
     json::selector::Selector,
     loader::Home,
     model::{
@@ -18,7 +18,7 @@ use crate::{
     rollout::{Desired, Fleet},
 };
 
-/// Returns only if the resources cannot be read at the start. Every TrustPolicy applies, whatever its labels.
+/// Returns only if the resources are missing or forbidden at the start. Every TrustPolicy applies, whatever its labels.
 pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
     let (client, loader) = (&fleet.host.client, &fleet.host.loader);
     loader.read_pull_secrets_from(client);
@@ -48,12 +48,14 @@ pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
 
 async fn watch(client: &Client, kind: &Kind, labels: Selector) -> Result<Arc<Watch>> {
     let name = &kind.kind;
-    let resource = client.resolve(kind).await?.with_context(|| {
+    let resource = once_available(name, || client.resolve(kind)).await?.with_context(|| {
         format!("the cluster has no {name} CRD. Install it with `pintle crds | kubectl apply -f -`, or name plugin files to run")
     })?;
     let watch = client.watches.share(WatchSpec { labels, ..WatchSpec::all(resource) });
     let plural = if name == "Plugin" { "Plugins" } else { "TrustPolicies" };
-    watch.synced().await.with_context(|| format!("cannot list the cluster's {plural}"))?;
+    once_available(name, || watch.synced())
+        .await
+        .with_context(|| format!("cannot list the cluster's {plural}"))?;
     Ok(watch)
 }
 

@@ -4,7 +4,13 @@ use std::sync::Arc;
 
 use crate::{
     loader::{Program, Stamp},
-    model::{manifest::Role, plugin::Limits, revision::RevisionStatus, status::PluginStatus},
+    model::{
+        manifest::Role,
+        plugin::Limits,
+        revision::RevisionStatus,
+        source::Source,
+        status::{PluginStatus, Reason},
+    },
     rollout::{
         Desired,
         binding::{Binding, claims::Claim},
@@ -25,7 +31,7 @@ pub struct Incumbent<E: Environment> {
 /// the host, or by the leader.
 struct Inherited<E: Environment> {
     record: RevisionStatus,
-    loading: Task<(Stamp, Limits), Arc<Program<E::Code>>>,
+    loading: Task<(Source, Stamp, Limits), Arc<Program<E::Code>>>,
     binding: Option<Binding<E>>,
 }
 
@@ -62,6 +68,19 @@ impl<E: Environment> Incumbent<E> {
         self.binding.as_ref()?.revision()
     }
 
+    /// Whether there is no revision that a candidate could be rolled back to, now or once some trouble has passed.
+    pub fn is_out(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> bool {
+        // Asked anew, since a policy may have changed between its turn in this round and the candidate's.
+        let outcome = self.poll(desired, context);
+        match &self.binding {
+            _ if self.inherited.is_some() => {
+                outcome.is_err_and(|verdict| verdict.reason == Reason::Untrusted)
+            }
+            Some(binding) => binding.is_ruled_out(desired, &context.environment),
+            None => true,
+        }
+    }
+
     /// Ready if the last good revision runs, or there is none.
     pub fn poll(&mut self, desired: &Desired, context: &SupervisorContext<E>) -> Outcome {
         let own = self.binding.as_mut().map(|binding| binding.poll(desired, context));
@@ -83,7 +102,7 @@ impl<E: Environment> Incumbent<E> {
         let runs = self.revision().is_some();
         let Inherited { record, loading: task, binding } = self.inherited.as_mut()?;
         let (environment, request) = (context.environment.clone(), desired.request_for(record));
-        let input = (environment.stamp(&request), request.limits.clone());
+        let input = (request.source.clone(), environment.stamp(&request), request.limits.clone());
         let program = match task.poll(input, || async move { environment.load(request).await }) {
             None => return Some(loading(format!("loading revision {}", record.revision))),
             Some(Err(verdict)) => return Some(Err(verdict)),

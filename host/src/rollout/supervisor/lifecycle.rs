@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{incumbent::Incumbent, state::State};
+use super::{incumbent::Incumbent, state::State, verdict};
 use crate::{
     loader::{LoadRequest, Program, Stamp},
     model::{
@@ -33,6 +33,8 @@ pub struct Lifecycle<E: Environment> {
     pub status: PluginStatus,
     /// The spec's revision. It is polled in most states, since a file can change under an unchanged spec.
     loading: Task<(Source, Settings, Stamp, Limits), Loaded<E>>,
+    /// What the spec's reference was last resolved to.
+    pinned: Option<(Source, String)>,
 }
 
 /// What one round has decided.
@@ -50,17 +52,17 @@ impl<E: Environment> Lifecycle<E> {
     pub fn new(context: SupervisorContext<E>, desired: &Desired) -> Self {
         let status = desired.recorded_status();
         let (incumbent, loading) = (Incumbent::new(&status, desired, &context), Task::new(&context.notify));
-        Self { context, state: State::Loading, incumbent, status, loading }
+        Self { context, state: State::Loading, incumbent, status, loading, pinned: None }
     }
 
     /// Comes before each round. Takes the leader's status on a standby, and once more when that takes over.
     pub fn follow(&mut self, desired: &Desired, is_standby: bool) {
         let followed = match &mut self.state {
-            State::Following { revision } => revision.take(),
+            State::Following { revision, .. } => revision.take(),
             _ if is_standby => None,
             _ => return,
         };
-        self.status = desired.recorded_status();
+        (self.status, self.pinned) = (desired.recorded_status(), None);
         self.incumbent.inherit(&self.status, &self.context);
         let candidate = self.status.candidate.iter().map(|candidate| &candidate.record);
         let specified =
@@ -69,14 +71,34 @@ impl<E: Environment> Lifecycle<E> {
         if followed != revision {
             self.loading.reset();
         }
-        if let Some(record) = specified {
-            drop(self.load(desired.request(record.source.oci.is_some().then_some(record.digest))));
-        }
-        self.state = if is_standby { State::Following { revision } } else { State::Loading };
+        let loaded = specified
+            .map(|record| self.load(desired.request(record.source.oci.is_some().then_some(record.digest))));
+        let is_loaded = matches!(loaded, Some(Ok(Progress::Ready(_))));
+        self.state = if is_standby { State::Following { revision, is_loaded } } else { State::Loading };
+    }
+
+    /// Whether this replica holds all that the leader runs, if it is a standby.
+    pub fn can_take_over(&self, desired: &Desired) -> bool {
+        let (State::Following { is_loaded, .. }, Some(led)) = (&self.state, &desired.plugin.status) else {
+            return true;
+        };
+        let holds = |record: &RevisionStatus| {
+            self.incumbent.revision().is_some_and(|own| own.id() == record.revision)
+        };
+        let runs_canary =
+            led.has_canary() && led.candidate.iter().any(|candidate| desired.specifies(&candidate.record));
+        led.active.iter().all(holds) && (*is_loaded || !runs_canary)
     }
 
     pub fn round(&mut self, desired: &Desired) -> Decision<E::Revision> {
         let suspended = desired.plugin.spec.suspend;
+        self.status.remember_rollback();
+        if let Some(active) = &mut self.incumbent.binding {
+            let candidate = self.state.binding().and_then(Binding::revision);
+            active.doubt(
+                candidate.iter().flat_map(|revision| revision.withheld().unreadable()).cloned().collect(),
+            );
+        }
         let mut last_good = match &desired.invalid {
             // With no spec to go by, there is no grant either.
             Some(why) => {
@@ -95,8 +117,9 @@ impl<E: Environment> Lifecycle<E> {
         } else {
             let before = self.incumbent.record().map(|record| record.revision);
             let update = self.advance(&last_good, desired).inspect_err(|_| self.pause());
+            self.status.remember_rollback();
             let is_replaced = before != self.incumbent.record().map(|record| record.revision);
-            if matches!(self.state, State::Current) && (is_replaced || was_starting) {
+            if is_replaced || (matches!(self.state, State::Current) && was_starting) {
                 last_good = self.incumbent.poll(desired, &self.context);
             }
             update
@@ -112,7 +135,12 @@ impl<E: Environment> Lifecycle<E> {
             active,
             canary,
             is_paused: suspended || is_resuming,
-            verdict: self.verdict(update, last_good),
+            verdict: verdict::conclude(
+                update,
+                last_good,
+                self.incumbent.revision().map(|active| &**active),
+                &self.status,
+            ),
         }
     }
 
@@ -145,6 +173,7 @@ impl<E: Environment> Lifecycle<E> {
             None => {
                 let (record, revision) = ready!(self.start(program, desired));
                 ready!(self.try_out(record, &revision, last_good, desired));
+                self.status.rolled_back.retain(|id| id != revision.id());
                 self.state.take_binding().into_iter().for_each(|binding| self.incumbent.replace(binding));
             }
         }
@@ -153,6 +182,7 @@ impl<E: Environment> Lifecycle<E> {
     }
 
     fn load_specified(&mut self, desired: &Desired) -> Outcome<Loaded<E>> {
+        let digest = self.known_digest(&desired.plugin.spec.source);
         let is_outdated =
             self.status.candidate.take_if(|candidate| !desired.specifies(&candidate.record)).is_some();
         if is_outdated
@@ -160,20 +190,28 @@ impl<E: Environment> Lifecycle<E> {
         {
             self.state = State::Loading;
         }
-        // A tag is resolved once per change of source, and not again after a restart or a change of settings.
-        let (source, old) = (&desired.plugin.spec.source, self.incumbent.record());
-        let candidate = self.status.candidate.iter().map(|candidate| &candidate.record);
-        let mut known =
-            candidate.chain(self.state.binding().map(|binding| &binding.program.record)).chain(&old);
-        let digest = known
-            .find(|known| source.oci.is_some() && known.source == *source)
-            .map(|known| known.digest.clone());
         let loaded = self.load(desired.request(digest)).inspect_err(|_| self.state = State::Loading)?;
+        if let Progress::Ready(program) = &loaded {
+            self.pinned = Some((program.record.source.clone(), program.record.digest.clone()));
+        }
         // While a file is read again, the grant and trust still bind what was read before.
         if let (Progress::Pending(_), Some(binding)) = (&loaded, self.state.binding_mut()) {
             ready!(binding.poll(desired, &self.context));
         }
         Ok(loaded)
+    }
+
+    /// A tag is resolved once for each change of the reference, and not again after a restart or any other edit.
+    fn known_digest(&mut self, source: &Source) -> Option<String> {
+        let is_named = |known: &Source| source.oci.is_some() && known.is_same_place(source);
+        self.pinned.take_if(|(pinned, _)| !is_named(pinned));
+        if self.pinned.is_none() {
+            let candidate = self.status.candidate.as_ref().map(|candidate| candidate.record.clone());
+            let known =
+                candidate.into_iter().chain(self.incumbent.record()).find(|known| is_named(&known.source));
+            self.pinned = known.map(|known| (known.source, known.digest));
+        }
+        self.pinned.as_ref().map(|(_, digest)| digest.clone())
     }
 
     fn load(&mut self, request: LoadRequest) -> Outcome<Loaded<E>> {
@@ -227,12 +265,14 @@ impl<E: Environment> Lifecycle<E> {
     ) -> Outcome {
         let (rollout, environment, id) =
             (&desired.plugin.spec.rollout, &self.context.environment, revision.id());
+        ready!(self.check_reach(revision, last_good));
         let has_run =
             self.incumbent.record().iter().chain(&self.incumbent.previous).any(|known| known.revision == id);
         if has_run || (!rollout.preview && rollout.steps.is_empty()) {
             return Ok(Progress::Ready(()));
         }
-        let candidate = self.status.candidate.get_or_insert_with(|| Candidate::new(record));
+        let candidate = self.status.candidate.get_or_insert_with(|| Candidate::new(record.clone()));
+        candidate.record = record;
         revision.health()?;
         if is_loading(last_good) || !environment.is_leading() {
             return loading(format!("revision {id} is waiting for its rollout"));
@@ -250,15 +290,7 @@ impl<E: Environment> Lifecycle<E> {
         if rollout.steps.is_empty() {
             return Ok(Progress::Ready(()));
         }
-        let Some(active) = self.incumbent.revision() else {
-            // With the last good revision ruled out there is no canary, but a passing outage must not skip one.
-            return match last_good {
-                Err(outage) if matches!(outage.reason, Reason::FetchFailed | Reason::Degraded) => Err(outage.reason.because(format!(
-                    "revision {id} cannot be tried without the last good one: {outage}. To go ahead at once, remove spec.rollout.steps"
-                ))),
-                _ => Ok(Progress::Ready(())),
-            };
-        };
+        let Some(active) = self.incumbent.revision() else { return self.skip_steps(id, last_good, desired) };
         if !matches!(&self.state, State::Canary(_, canary) if canary.compares(revision, active)) {
             self.state.enter(|binding| State::Canary(binding, Canary::resume(revision, active, candidate)));
         }
@@ -267,30 +299,37 @@ impl<E: Environment> Lifecycle<E> {
             .inspect_err(|_| self.state = State::RolledBack)
     }
 
-    fn verdict(&self, update: Outcome, last_good: Outcome) -> Verdict {
-        let (Ok(Progress::Pending(verdict)) | Err(verdict)) = update else {
-            return match (last_good, self.incumbent.revision()) {
-                (Ok(Progress::Pending(verdict)) | Err(verdict), _) => verdict,
-                (_, Some(active)) => active.health().err().unwrap_or_else(|| {
-                    Reason::Running.because(format!("revision {} is running", active.id()))
-                }),
-                // A standby, for a plugin that the leader has not started.
-                (_, None) => {
-                    let ready = self
-                        .status
-                        .ready()
-                        .map(|ready| (Reason::named(&ready.reason), ready.message.as_str()));
-                    let (reason, message) = ready.unwrap_or((Reason::Loading, "waiting for the leader"));
-                    reason.because(message)
-                }
-            };
-        };
-        match last_good {
-            Err(stopped) if stopped != verdict && self.incumbent.binding.is_some() => verdict
-                .reason
-                .because(format!("{verdict}. The last good revision cannot run either: {stopped}")),
-            _ => verdict,
+    /// An update must not take a namespace out of service.
+    fn check_reach(&self, revision: &E::Revision, last_good: &Outcome) -> Outcome {
+        let mut unreadable = revision.withheld().unreadable();
+        match self.incumbent.revision() {
+            Some(active) if unreadable.any(|name| !active.withheld().contains(name)) => {
+                Err(Reason::PermissionsMissing.because(format!(
+                    "revision {} has to wait, since it is {}",
+                    revision.id(),
+                    revision.withheld()
+                )))
+            }
+            None if is_loading(last_good) && unreadable.next().is_some() => {
+                loading("waiting for the last good revision")
+            }
+            _ => Ok(Progress::Ready(())),
         }
+    }
+
+    /// With nothing running there can be no canary. But trouble that may pass must not let a revision past its steps.
+    fn skip_steps(&mut self, id: &str, last_good: &Outcome, desired: &Desired) -> Outcome {
+        let was_rolled_back = self.status.rolled_back.iter().any(|failed| failed == id);
+        if !was_rolled_back && self.incumbent.is_out(desired, &self.context) {
+            return Ok(Progress::Ready(()));
+        }
+        let (reason, why) = match last_good {
+            Err(stopped) => (stopped.reason, stopped.message.as_str()),
+            Ok(_) => (Reason::RolledBack, "there is none"),
+        };
+        Err(reason.because(format!(
+            "revision {id} cannot be tried without the last good one (to go ahead at once, remove spec.rollout.steps): {why}"
+        )))
     }
 }
 

@@ -152,3 +152,15 @@ async fn a_standby_takes_over_with_no_need_of_the_registry() {
     assert_eq!(simulation.round().await.verdict.reason, Reason::Running);
     assert!(matches!(simulation.lifecycle.state, State::Current));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_candidates_tag_stays_resolved_through_every_edit_but_one_of_the_reference() {
+    let mut simulation = running().await;
+    simulation.patch(update("v2"));
+    while simulation.round().await.canary.is_none() {}
+    simulation.world.faults.lock().moved_tags.insert("v2".into(), "v3".into());
+
+    simulation.patch(json!({"spec": {"source": {"pullSecret": {"namespace": "a", "name": "b"}}}}));
+    simulation.patch(json!({"spec": {"settings": {"edition": 2}}}));
+    assert_eq!(routes(&simulation.until(Reason::Running).await), "v2");
+}

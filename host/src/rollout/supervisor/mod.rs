@@ -1,19 +1,23 @@
 //! Runs one plugin: carries out what its life cycle decides, and reports it.
 
+#[cfg(test)]
+mod history_tests;
 mod incumbent;
 mod lifecycle;
 #[cfg(test)]
 mod lifecycle_tests;
 mod plugin_host;
+mod release;
 mod report;
 mod retirement;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod verdict;
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::Ordering},
     time::Duration,
 };
 
@@ -25,13 +29,25 @@ use self::{
     plugin_host::PluginHost,
     report::Reporter,
     retirement::Retirement,
+    state::State,
 };
-use super::{Desired, Host, binding::claims::Claims, context::SupervisorContext};
+use super::{
+    Desired, Host,
+    binding::{Binding, claims::Claims},
+    context::SupervisorContext,
+};
 use crate::{
     capability::PluginShared,
-    controller::{Controller, PassHooks, Revision, Routing, guard},
+    controller::{
+        Controller, PassHooks, Revision, Routing, guard,
+        keepers::{Keeper, Keepers, Stake},
+    },
     loader::{Home, Program},
-    model::{manifest::Role, revision::RevisionStatus},
+    model::{
+        manifest::Role,
+        revision::RevisionStatus,
+        status::{GuardStatus, Reason},
+    },
 };
 
 /// How soon a changed file, a failing watch or a due retry is noticed.
@@ -43,20 +59,31 @@ pub struct Supervisor {
     pub controller: Controller,
     reporter: Reporter,
     retirement: Retirement,
+    keeper: Arc<Keeper>,
     /// The revisions that have been given passes, for as long as they exist.
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
 }
 
 impl Supervisor {
-    pub fn new(host: &Arc<Host>, claims: &Arc<Claims>, hooks: &Arc<PassHooks>, desired: &Desired) -> Self {
+    pub fn new(
+        host: &Arc<Host>,
+        claims: &Arc<Claims>,
+        keepers: &Arc<Keepers>,
+        hooks: &Arc<PassHooks>,
+        desired: &Desired,
+    ) -> Self {
         let shared = PluginShared::default();
         let environment = PluginHost { host: host.clone(), shared: shared.clone() };
         let context = SupervisorContext { environment, claims: claims.clone(), notify: Arc::default() };
+        let keeps = desired.recorded_status().guards.into_iter().collect();
+        let keeper =
+            keepers.join(desired.plugin.name(), Stake { keeps, is_loading: true, ..Stake::default() });
         Self {
             host: host.clone(),
-            controller: Controller::new(shared, hooks.clone(), &host.loader.sandbox.runtime),
+            controller: Controller::new(shared, hooks.clone(), keeper.clone(), &host.loader.sandbox.runtime),
             reporter: Reporter::new(host, desired),
-            retirement: Retirement::new(&context.notify),
+            retirement: Retirement::new(&keeper, &context.notify),
+            keeper,
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
         }
@@ -83,16 +110,27 @@ impl Supervisor {
                 () = tokio::time::sleep(ROUND) => {}
             }
         }
-        let plugin = updates.borrow().plugin.name().to_owned();
+        let desired = updates.borrow().clone();
+        let plugin = desired.plugin.name();
         self.controller.stop();
         tracing::debug!(plugin, "plugin stopping");
         self.controller.wait_idle().await;
+        // With a Lease, a standby may be about to go on.
+        let why = match (shutdown.is_cancelled(), &self.host.lease) {
+            (false, _) => Some("its host's --selector no longer matches it, and no other host has taken it"),
+            (true, None) => Some("its host has stopped"),
+            (true, Some(_)) => None,
+        };
+        if let Some(why) = why.filter(|_| !self.lifecycle.state.is_following()) {
+            self.reporter.sign_off(&desired, why).await;
+        }
         tracing::info!(plugin, "plugin stopped");
     }
 
     fn round(&mut self, desired: &Desired) {
         let decision = self.lifecycle.round(desired);
         self.route(&decision, desired);
+        self.controller.handle.can_take_over.store(self.can_take_over(&decision, desired), Ordering::Relaxed);
         // Whoever sees `Suspended` may rely on it that no pass writes any more.
         if desired.plugin.spec.suspend && !self.controller.is_idle() {
             return;
@@ -102,7 +140,21 @@ impl Supervisor {
         self.reporter.report(desired, &mut self.lifecycle.status, &decision.verdict, writes);
     }
 
-    fn route(&mut self, Decision { active, canary, is_paused, .. }: &Decision<Revision>, desired: &Desired) {
+    fn can_take_over(&self, decision: &Decision<Revision>, desired: &Desired) -> bool {
+        if let Home::Cluster(_) = desired.home {
+            return self.lifecycle.can_take_over(desired);
+        }
+        // A file has no status to say what the leader runs, and it may have what this replica cannot fetch.
+        self.bindings().any(|binding| binding.revision().is_some())
+            || !matches!(decision.verdict.reason, Reason::Loading | Reason::FetchFailed)
+    }
+
+    fn bindings(&self) -> impl Iterator<Item = &Binding<PluginHost>> {
+        self.lifecycle.incumbent.binding.iter().chain(self.lifecycle.state.binding())
+    }
+
+    fn route(&mut self, decision: &Decision<Revision>, desired: &Desired) {
+        let Decision { active, canary, is_paused, .. } = decision;
         let is_new =
             active.as_ref().map(Arc::as_ptr) != self.controller.handle.active().as_ref().map(Arc::as_ptr);
         let revisions = active.iter().chain(canary.iter().map(|(revision, _)| revision));
@@ -116,25 +168,51 @@ impl Supervisor {
             // A guard starts only once it is on record, or a crash could strand its finalizers.
             guards: leads && self.reporter.has_recorded(desired, &guarding),
         });
-        if !leads && !observes {
-            self.controller.thin_standby_queue();
-        }
+
         self.revoke_retired(desired);
 
-        let status = &mut self.lifecycle.status;
-        let mut held: BTreeSet<_> = status.guards.drain(..).chain(guarding.iter().cloned()).collect();
-        // A revision that is only stopped, or a canary, even a paused one, keeps its finalizers in place.
-        if leads && active.is_some() && !status.has_canary() && !self.controller.has_stray_guard_writes() {
-            self.retirement.release_dropped(&self.host, desired, &mut held, &guarding);
-        } else {
-            self.retirement.abandon_release();
-        }
-        status.guards = held.into_iter().collect();
+        self.keep_guards(decision, desired, guarding, leads);
         if let Some(binding) =
             self.lifecycle.incumbent.binding.as_ref().filter(|_| is_new && active.is_some())
         {
             self.reporter.started(desired, &binding.program);
         }
+    }
+
+    /// Records the guards that run or that another plugin hands over, and releases those that are no longer wanted.
+    fn keep_guards(
+        &mut self,
+        decision: &Decision<Revision>,
+        desired: &Desired,
+        guarding: BTreeSet<GuardStatus>,
+        leads: bool,
+    ) {
+        let wants: BTreeSet<_> =
+            self.bindings().flat_map(|binding| wanted_guards(binding, desired, &self.host)).collect();
+        let status = &mut self.lifecycle.status;
+        let mut held: BTreeSet<_> = status.guards.drain(..).chain(guarding).collect();
+        let unheld: BTreeSet<_> = wants.difference(&held).cloned().collect();
+        if !unheld.is_empty() {
+            held.extend(self.keeper.offered(&unheld));
+        }
+        let is_wanted =
+            |guard: &GuardStatus| wants.contains(guard) || unheld.iter().any(|wanted| wanted.includes(guard));
+        // A revision that is only stopped, or a canary, even a paused one, keeps its finalizers in place.
+        let may_drop = leads
+            && decision.active.is_some()
+            && !status.has_canary()
+            && !self.controller.has_stray_guard_writes();
+        let (drops, mut keeps): (BTreeSet<_>, BTreeSet<_>) =
+            held.iter().cloned().partition(|guard| may_drop && !is_wanted(guard));
+        keeps.retain(|guard| self.reporter.has_recorded(desired, [guard]));
+        let is_loading =
+            matches!(self.lifecycle.state, State::Loading) && decision.verdict.reason == Reason::Loading;
+        {
+            let mut stake = self.keeper.stake.lock();
+            (stake.keeps, stake.wants, stake.drops, stake.is_loading) = (keeps, wants, drops, is_loading);
+        }
+        status.guards =
+            held.difference(&self.retirement.release_dropped(&self.host, desired)).cloned().collect();
     }
 
     /// A revision that was swapped out may finish its passes only while the grant and trust still cover it.
@@ -166,6 +244,7 @@ impl Supervisor {
     fn retire(&mut self, desired: &Desired) {
         self.controller.route(Routing::default());
         self.revoke_retired(desired);
+        self.controller.handle.can_take_over.store(true, Ordering::Relaxed);
         if !self.controller.is_idle() || self.lifecycle.state.is_following() {
             return;
         }
@@ -173,10 +252,25 @@ impl Supervisor {
         self.lifecycle.halt();
         let status = &mut self.lifecycle.status;
         let kind = status.active.as_ref().or(status.previous.as_ref()).map(RevisionStatus::primary);
-        if let Err(verdict) =
-            self.retirement.finish(&self.host, desired, &status.guards, kind, &self.reporter)
-        {
+        *self.keeper.stake.lock() =
+            Stake { drops: status.guards.iter().cloned().collect(), ..Stake::default() };
+        if let Err(verdict) = self.retirement.finish(&self.host, desired, kind, &self.reporter) {
             self.reporter.report(desired, status, &verdict, true);
         }
     }
+}
+
+/// The guards of a loaded revision. Until it is bound, the scope of their kinds is not known.
+fn wanted_guards(binding: &Binding<PluginHost>, desired: &Desired, host: &Host) -> Vec<GuardStatus> {
+    if let Some(revision) = binding.revision() {
+        return guard::declared(revision).collect();
+    }
+    let Ok(grant) = desired.grant(&binding.program.manifest, &host.namespaces) else { return Vec::new() };
+    let namespaces = grant.local.namespaces.unwrap_or_else(|| [String::new()].into());
+    let watches = binding.program.manifest.watches.iter();
+    watches
+        .flat_map(|watch| {
+            namespaces.iter().filter_map(|namespace| guard::placed_by(watch, namespace.clone()))
+        })
+        .collect()
 }

@@ -1,6 +1,6 @@
 //! The real [`Environment`].
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::{
-    capability::PluginShared,
+    capability::{PluginShared, cached_bytes},
     cluster::Health,
     controller::{Revision, Tally, preview},
     loader::{Code, LoadRequest, Program, Stamp},
@@ -17,11 +17,12 @@ use crate::{
         grant::Namespaces,
         rollout::{HttpPattern, PreviewSummary},
         status::{Reason, Verdict},
+        withheld::Withheld,
     },
     rollout::{
         Host,
         binding::{audit, bind},
-        environment::{Environment, Placement, Resolved, Running},
+        environment::{Environment, Placement, Resolved, Review, Running},
     },
 };
 
@@ -61,6 +62,10 @@ impl Environment for PluginHost {
         self.host.loader.check_trust(program)
     }
 
+    fn is_refused_for_good(&self, program: &Program) -> bool {
+        self.host.loader.is_refused_for_good(program)
+    }
+
     async fn load(&self, request: LoadRequest) -> Result<Arc<Program>, Verdict> {
         self.host.loader.load(request).await
     }
@@ -73,9 +78,14 @@ impl Environment for PluginHost {
         bind::bind(&self.host, program, placement, self.shared.clone()).await
     }
 
-    async fn review(&self, program: &Program, placement: &Placement) -> Result<(), Verdict> {
+    async fn review(
+        &self,
+        program: &Program,
+        placement: &Placement,
+        review: Review,
+    ) -> Result<Withheld, Verdict> {
         self.host.loader.keep(program);
-        audit::check_account(&self.host, &placement.grant, &placement.resolved).await
+        audit::review(&self.host, &placement.grant, &placement.resolved, review).await
     }
 
     async fn preview(&self, revision: Arc<Revision>, allowed_http: &[HttpPattern]) -> PreviewSummary {
@@ -114,6 +124,24 @@ impl Running for Revision {
             }
         }
         Ok(())
+    }
+
+    fn withheld(&self) -> &Withheld {
+        &self.terms.withheld
+    }
+
+    fn refused(&self) -> BTreeSet<String> {
+        let watches = self.cluster().views.iter().flat_map(|view| &view.watches);
+        let refused = watches
+            .filter(|watch| matches!(watch.health(), Health::Failing(error) if error.status == Some(403)));
+        refused
+            .map(|watch| watch.spec().namespace.clone())
+            .filter(|namespace| !namespace.is_empty())
+            .collect()
+    }
+
+    fn cached_bytes(&self) -> usize {
+        cached_bytes(&self.cluster().views)
     }
 
     fn tally(&self) -> &Mutex<Tally> {

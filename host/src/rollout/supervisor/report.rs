@@ -1,32 +1,35 @@
 //! Reports the state of a plugin: in the log and, for a Plugin resource, in its status and Events.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{Action, Object, Objects, SaveOptions, Write, events::Recorder, save},
+    cluster::{Action, Freshness, Object, Objects, SaveOptions, Write, events::Recorder, save},
     loader::{Home, Program},
     model::{
         CallError, Code, PatchType,
-        plugin::{self, FIELD_MANAGER, FINALIZER},
+        plugin::{self, FIELD_MANAGER, FINALIZER, Plugin},
         rules::Permissions,
-        status::{GuardStatus, PluginStatus, Reason, Verdict},
+        status::{GuardStatus, HostStatus, PluginStatus, Reason, Verdict},
     },
     rollout::{Desired, Host},
     util::backoff::Backoff,
 };
 
 const RETRY: Backoff = Backoff::millis(100, 10_000);
+/// A host that is stopping does not wait out an outage. `pintle status` then notices by itself.
+const SIGN_OFF: Duration = Duration::from_secs(3);
 
 pub struct Reporter {
     pub recorder: Arc<Recorder>,
     host: Arc<Host>,
     last: Option<Verdict>,
     outbox: watch::Sender<Option<(Arc<Object>, PluginStatus)>>,
-    _writer: AbortOnDropHandle<()>,
+    writer: AbortOnDropHandle<()>,
 }
 
 impl Reporter {
@@ -38,15 +41,19 @@ impl Reporter {
             host: host.clone(),
             last: None,
             outbox,
-            _writer: AbortOnDropHandle::new(writer),
+            writer: AbortOnDropHandle::new(writer),
         }
     }
 
     /// Whether these guards would be released after a deletion or a restart.
-    pub fn has_recorded(&self, desired: &Desired, guards: &BTreeSet<GuardStatus>) -> bool {
+    pub fn has_recorded<'a>(
+        &self,
+        desired: &Desired,
+        guards: impl IntoIterator<Item = &'a GuardStatus>,
+    ) -> bool {
         let Home::Cluster(object) = &desired.home else { return true };
         let recorded = desired.plugin.status.as_ref().map_or(&[][..], |status| &status.guards);
-        object.metadata().has_finalizer(FINALIZER) && guards.iter().all(|guard| recorded.contains(guard))
+        object.metadata().has_finalizer(FINALIZER) && guards.into_iter().all(|guard| recorded.contains(guard))
     }
 
     pub fn started(&self, desired: &Desired, program: &Program) {
@@ -76,11 +83,18 @@ impl Reporter {
     /// A standby, which never `writes`, only logs.
     pub fn report(&mut self, desired: &Desired, status: &mut PluginStatus, verdict: &Verdict, writes: bool) {
         if self.last.as_ref() != Some(verdict) {
-            self.announce(desired, verdict);
+            self.announce(desired, verdict, status);
             self.last = Some(verdict.clone());
         }
-        let now = format!("{:.0}", jiff::Timestamp::now());
-        status.conclude(verdict, desired.generation(), &now);
+        let now = Timestamp::from_second(Timestamp::now().as_second()).expect("now is a time");
+        status.conclude(verdict, desired.generation(), &now.to_string());
+        let recent = status
+            .host
+            .as_ref()
+            .and_then(|host| host.seen_at)
+            .filter(|seen| now.duration_since(*seen).abs() < HostStatus::HEARTBEAT);
+        let seen_at = self.host.lease.is_none().then(|| recent.unwrap_or(now));
+        status.host = Some(HostStatus { lease: self.host.lease.clone(), seen_at });
         if writes && let Home::Cluster(object) = &desired.home {
             self.outbox.send_if_modified(|queued| {
                 let is_news = queued
@@ -92,9 +106,36 @@ impl Reporter {
         }
     }
 
-    fn announce(&self, desired: &Desired, verdict: &Verdict) {
+    /// Says in status that nothing runs the Plugin any more, unless another host has written there since.
+    pub async fn sign_off(self, desired: &Desired, why: &str) {
+        let Self { host, outbox, writer, .. } = self;
+        let Some((known, last)) =
+            outbox.borrow().clone().filter(|_| desired.plugin.metadata.deletion_timestamp.is_none())
+        else {
+            return;
+        };
+        drop(outbox);
+        let sign_off = async {
+            writer.await.ok();
+            loop {
+                match write_no_host(&host, &known, &last, why).await {
+                    Err(error) if error.code == Code::Conflict => {}
+                    result => return CallError::optional(result),
+                }
+            }
+        };
+        let late = |_| Err(Code::Unavailable.because("no answer in time"));
+        if let Err(error) = tokio::time::timeout(SIGN_OFF, sign_off).await.unwrap_or_else(late) {
+            tracing::warn!(plugin = desired.plugin.name(), %error, "cannot write the Plugin's status");
+        }
+    }
+
+    fn announce(&self, desired: &Desired, verdict: &Verdict, status: &PluginStatus) {
         let (plugin, reason, error) =
             (desired.plugin.name(), format!("{:?}", verdict.reason), verdict.message.as_str());
+        let is_partly_served = verdict.reason == Reason::PermissionsMissing
+            && status.candidate.is_none()
+            && status.active.as_ref().is_some_and(|active| desired.specifies(active));
         let was = self.last.as_ref().map(|last| last.reason);
         match verdict.reason {
             Reason::Running if matches!(was, Some(Reason::Degraded | Reason::Suspended)) => {
@@ -114,7 +155,7 @@ impl Reporter {
                 tracing::warn!(plugin, error, "plugin rolled back");
                 self.event(desired, true, &reason, error);
             }
-            Reason::Degraded => {
+            _ if verdict.reason == Reason::Degraded || is_partly_served => {
                 tracing::warn!(plugin, reason, error, "plugin degraded");
                 self.event(desired, true, &reason, error);
             }
@@ -170,4 +211,21 @@ async fn write_status(host: &Host, object: &Object, status: &PluginStatus) -> Re
         host.client.write(Write::new(&plugins, &object.key, replace, patch, FIELD_MANAGER)).await?;
     }
     Ok(())
+}
+
+async fn write_no_host(host: &Host, known: &Object, last: &PluginStatus, why: &str) -> Result<(), CallError> {
+    let plugins = host.client.require(&plugin::kind()).await?;
+    let stored = host.client.get(&plugins, &known.key, Freshness::LIVE).await?;
+    let status = Plugin::without_spec(&stored.value()).ok().and_then(|plugin| plugin.status);
+    let Some(mut status) = status.filter(|status| stored.uid == known.uid && status.host == last.host) else {
+        return Ok(());
+    };
+    status.conclude(
+        &Reason::NoHost.because(why),
+        status.observed_generation,
+        &format!("{:.0}", Timestamp::now()),
+    );
+    let patch = json!({"metadata": {"resourceVersion": stored.metadata().resource_version.0}, "status": {"conditions": status.conditions}});
+    let merge = Action::Patch { r#type: PatchType::Merge, subresource: "status".into(), force: false };
+    host.client.write(Write::new(&plugins, &known.key, merge, patch, FIELD_MANAGER)).await.map(drop)
 }

@@ -1,82 +1,106 @@
 //! Takes back what the host placed in the cluster for a plugin: its guards' finalizers, and its own on the Plugin.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use tokio::sync::Notify;
+use tokio::{sync::Notify, time::Instant};
 
-use super::report::Reporter;
+use super::{release::release, report::Reporter};
 use crate::{
     capability::scopes,
     cluster::{Client, Freshness, Query, remove_finalizer},
-    controller::guard,
+    controller::keepers::Keeper,
     loader::Home,
     model::{
         CallError, Kind,
-        grant::Namespaces,
+        grant::{Namespaces, intersect},
         plugin::{self, FIELD_MANAGER, FINALIZER},
         status::{GuardStatus, Reason, Verdict},
     },
     rollout::{Desired, Host, context::Task},
 };
 
+/// How long a deleted Plugin waits for the roles that releasing its guards needs. They may have been deleted first.
+const AWAIT_ROLES: Duration = Duration::from_secs(15);
+/// How long a release waits for other plugins to load, and so to say whether they want its finalizers.
+const AWAIT_OTHERS: Duration = Duration::from_secs(600);
+
 pub struct Retirement {
-    releasing: Task<(Vec<GuardStatus>, BTreeSet<GuardStatus>), ()>,
+    keeper: Arc<Keeper>,
+    releasing: Task<[BTreeSet<GuardStatus>; 2], ()>,
     finishing: Task<(), ()>,
+    waiting_since: Option<Instant>,
+    refused_since: Option<Instant>,
 }
 
 impl Retirement {
-    pub fn new(notify: &Arc<Notify>) -> Self {
-        Self { releasing: Task::new(notify), finishing: Task::new(notify) }
-    }
-
-    /// Releases the guards that are `held` but no longer `wanted`, and takes them out of `held` once that is done.
-    pub fn release_dropped(
-        &mut self,
-        host: &Arc<Host>,
-        desired: &Desired,
-        held: &mut BTreeSet<GuardStatus>,
-        wanted: &BTreeSet<GuardStatus>,
-    ) {
-        let dropped: Vec<_> = held.difference(wanted).cloned().collect();
-        if dropped.is_empty() {
-            return self.releasing.reset();
-        }
-        let release = || release(host.clone(), desired.clone(), dropped.clone(), wanted.clone());
-        if self.releasing.poll((dropped.clone(), wanted.clone()), release) == Some(Ok(())) {
-            held.retain(|guard| !dropped.contains(guard));
+    pub fn new(keeper: &Arc<Keeper>, notify: &Arc<Notify>) -> Self {
+        Self {
+            keeper: keeper.clone(),
+            releasing: Task::new(notify),
+            finishing: Task::new(notify),
+            waiting_since: None,
+            refused_since: None,
         }
     }
 
-    /// For when a dropped guard may have placed its finalizer again. The next release starts from a new list.
-    pub fn abandon_release(&mut self) {
-        self.releasing.reset();
+    /// Releases the guards that the keeper drops, and returns them once that is done.
+    pub fn release_dropped(&mut self, host: &Arc<Host>, desired: &Desired) -> BTreeSet<GuardStatus> {
+        let [dropped, kept] = {
+            let stake = self.keeper.stake.lock();
+            [stake.drops.clone(), stake.keeps.clone()]
+        };
+        // A guard that comes back may place its finalizer again, so the next release starts from a new list.
+        if self.awaited(&dropped).is_some() || dropped.is_empty() {
+            self.releasing.reset();
+            return BTreeSet::new();
+        }
+        let release = || {
+            let (host, desired, keeper, dropped) =
+                (host.clone(), desired.clone(), self.keeper.clone(), dropped.clone());
+            async move {
+                release(&host, &desired, &keeper, &dropped)
+                    .await?
+                    .first()
+                    .map_or(Ok(()), |stranded| Err(stranded.into()))
+            }
+        };
+        if self.releasing.poll([dropped.clone(), kept], release) == Some(Ok(())) {
+            dropped
+        } else {
+            BTreeSet::new()
+        }
     }
 
-    /// Releases every guard, says what is left behind, and lets the Plugin go.
+    /// Releases every guard, says what is left behind, and lets the Plugin go. Fails with what holds that up.
     pub fn finish(
         &mut self,
         host: &Arc<Host>,
         desired: &Desired,
-        guards: &[GuardStatus],
         kind: Option<Kind>,
         reporter: &Reporter,
     ) -> Result<(), Verdict> {
         self.releasing.reset();
+        let guards = self.keeper.stake.lock().drops.clone();
+        if let Some(other) = self.awaited(&guards) {
+            self.finishing.reset();
+            return Err(Reason::Loading
+                .because(format!("waiting for plugin {other:?}, which may take over its guards")));
+        }
+        let gives_up = self.refused_since.is_some_and(|since| since.elapsed() >= AWAIT_ROLES);
         let finish = || {
-            let (host, desired, guards, recorder) =
-                (host.clone(), desired.clone(), guards.to_vec(), reporter.recorder.clone());
+            let (host, desired, keeper, recorder) =
+                (host.clone(), desired.clone(), self.keeper.clone(), reporter.recorder.clone());
             async move {
-                release(host.clone(), desired.clone(), guards, BTreeSet::new()).await?;
+                let stranded = release(&host, &desired, &keeper, &guards).await?;
+                if let Some(stranded) = stranded.iter().find(|stranded| !(stranded.is_refused && gives_up)) {
+                    return Err(stranded.into());
+                }
                 let Home::Cluster(plugin) = &desired.home else { return Ok(()) };
-                let granted = desired
-                    .plugin
-                    .spec
-                    .permissions
-                    .namespaces
-                    .as_ref()
-                    .map(|names| names.iter().cloned().collect());
-                let left = leftovers(&host.client, kind, &granted.or(host.namespaces.clone())).await;
-                let message = left.unwrap_or_else(|error| {
+                for stranded in stranded {
+                    recorder.record(&plugin::kind(), plugin, true, "GuardNotReleased", &stranded.message);
+                }
+                let granted = intersect(&desired.plugin.spec.permissions.namespaces, &host.namespaces);
+                let message = leftovers(&host.client, kind, &granted).await.unwrap_or_else(|error| {
                     format!("Its objects and their finalizers stay, but cannot be counted: {error}")
                 });
                 recorder.record(&plugin::kind(), plugin, false, "Deleted", &message);
@@ -89,45 +113,19 @@ impl Retirement {
                     .map_err(failed)
             }
         };
-        self.finishing.poll((), finish).unwrap_or(Ok(()))
-    }
-}
-
-/// Spares the objects that a guard in `kept` still covers.
-async fn release(
-    host: Arc<Host>,
-    desired: Desired,
-    guards: Vec<GuardStatus>,
-    kept: BTreeSet<GuardStatus>,
-) -> Result<(), Verdict> {
-    let plugin = desired.plugin.name();
-    for guard in guards {
-        let released = async {
-            let account = desired.plugin.spec.permissions.service_account.as_ref();
-            let client =
-                account.map_or(Ok(host.client.clone()), |account| host.client.impersonating(account))?;
-            let still_guarded = |namespace: &str| {
-                let same = |other: &&GuardStatus| {
-                    other.finalizer == guard.finalizer && other.guarded().same_objects(&guard.guarded())
-                };
-                kept.iter()
-                    .filter(same)
-                    .any(|other| other.namespace.is_empty() || other.namespace == namespace)
-            };
-            guard::release(&client, &guard, &format!("pintle/{plugin}"), still_guarded).await
-        };
-        let GuardStatus { kind, finalizer, .. } = &guard;
-        match released.await {
-            Ok(objects) => tracing::info!(plugin, kind, finalizer, objects, "guard released"),
-            Err(error) => {
-                tracing::warn!(plugin, kind, finalizer, %error, "guard not released");
-                return Err(Reason::Degraded.because(format!(
-                    "cannot remove {finalizer} from {kind} objects: {error}. Fix that, or run `pintle release {kind} {finalizer}` and then remove the Plugin's own finalizer"
-                )));
+        self.finishing.poll((), finish).unwrap_or(Ok(())).inspect_err(|verdict| {
+            if verdict.reason == Reason::PermissionsMissing {
+                self.refused_since.get_or_insert_with(Instant::now);
             }
-        }
+        })
     }
-    Ok(())
+
+    /// The plugin that a release has to wait for.
+    fn awaited(&mut self, guards: &BTreeSet<GuardStatus>) -> Option<String> {
+        let successor = if guards.is_empty() { None } else { self.keeper.successor(guards) };
+        self.waiting_since = successor.as_ref().map(|_| self.waiting_since.unwrap_or_else(Instant::now));
+        successor.filter(|_| self.waiting_since.is_some_and(|since| since.elapsed() < AWAIT_OTHERS))
+    }
 }
 
 async fn leftovers(
@@ -136,21 +134,21 @@ async fn leftovers(
     namespaces: &Namespaces,
 ) -> Result<String, CallError> {
     let Some(kind) = kind else { return Ok("It never ran".into()) };
-    let (mut objects, mut held) = (0, 0);
+    let (mut objects, mut held, mut places) = (0, 0, Vec::new());
     if let Some(resource) = client.resolve(&kind).await? {
         for namespace in scopes(&resource, namespaces) {
-            let query = Query {
-                namespace,
-                freshness: Freshness { live: true, metadata_only: true },
-                ..Query::default()
-            };
-            let found = client.list_all(&resource, query).await?;
+            let freshness = Freshness { live: true, metadata_only: true };
+            let found = client
+                .list_all(&resource, Query { namespace: namespace.clone(), freshness, ..Query::default() })
+                .await?;
             objects += found.len();
             held += found.iter().filter(|object| !object.metadata().finalizers.is_empty()).count();
+            places.extend((!namespace.is_empty()).then_some(namespace));
         }
     }
+    let flag = if places.is_empty() { String::new() } else { format!(" --namespace {}", places.join(",")) };
     Ok(format!(
-        "{objects} {} objects stay, {held} of them with finalizers; `pintle release` removes a finalizer",
+        "{objects} {} objects stay, {held} of them with finalizers; `pintle release{flag}` removes a finalizer",
         kind.kind
     ))
 }

@@ -29,11 +29,12 @@ use crate::{
         revision::RevisionStatus,
         rollout::{HttpPattern, PreviewSummary, in_share},
         status::{PluginStatus, Reason, Verdict},
+        withheld::{Hindrance, Withheld},
     },
     rollout::{
         Desired,
         context::SupervisorContext,
-        environment::{Environment, Placement, Resolved, Running},
+        environment::{Environment, Placement, Resolved, Review, Running},
     },
 };
 
@@ -63,6 +64,8 @@ pub struct Revision {
     pub id: String,
     pub is_revoked: AtomicBool,
     pub keys: Vec<Key>,
+    withheld: Withheld,
+    world: World,
     tally: Mutex<Tally>,
 }
 
@@ -75,6 +78,11 @@ impl World {
         } else {
             Ok(())
         }
+    }
+
+    fn withheld(&self, namespaces: &BTreeSet<String>) -> Withheld {
+        let lacking = |name: &String| (name.clone(), Hindrance::Unauthorised("the host lacks roles".into()));
+        Withheld(namespaces.intersection(&self.faults.lock().unauthorised).map(lacking).collect())
     }
 
     fn signer(&self, digest: &str) -> Result<String, Verdict> {
@@ -113,6 +121,10 @@ impl Environment for World {
 
     fn check_trust(&self, program: &Program<()>) -> Result<String, Verdict> {
         self.signer(&program.record.digest)
+    }
+
+    fn is_refused_for_good(&self, program: &Program<()>) -> bool {
+        self.check_trust(program).is_err()
     }
 
     async fn load(&self, request: LoadRequest) -> Result<Arc<Program<()>>, Verdict> {
@@ -156,18 +168,33 @@ impl Environment for World {
     async fn bind(&self, program: &Program<()>, placement: Placement) -> Result<Arc<Revision>, Verdict> {
         self.ask_server(300).await?;
         let namespaces = placement.grant.local.namespaces.unwrap();
-        if !namespaces.is_disjoint(&self.faults.lock().unauthorised) {
-            return Err(Reason::PermissionsMissing.because("the host lacks roles"));
+        let withheld = self.withheld(&namespaces);
+        if withheld.0.len() == namespaces.len() {
+            return Err(Reason::PermissionsMissing.because(withheld));
         }
         let keys = namespaces
             .iter()
+            .filter(|name| !withheld.contains(name))
             .flat_map(|namespace| (0..20).map(|number| Key::new(namespace, &number.to_string())));
         let id = program.record.revision.clone();
-        Ok(Arc::new(Revision { id, is_revoked: false.into(), keys: keys.collect(), tally: Mutex::default() }))
+        let (keys, world) = (keys.collect(), self.clone());
+        Ok(Arc::new(Revision {
+            id,
+            is_revoked: false.into(),
+            keys,
+            withheld,
+            world,
+            tally: Mutex::default(),
+        }))
     }
 
-    async fn review(&self, _: &Program<()>, _: &Placement) -> Result<(), Verdict> {
-        self.ask_server(10).await
+    async fn review(&self, _: &Program<()>, _: &Placement, review: Review) -> Result<Withheld, Verdict> {
+        self.ask_server(10).await?;
+        Ok(if review.includes_host {
+            self.withheld(&review.namespaces.unwrap())
+        } else {
+            Withheld::default()
+        })
     }
 
     async fn preview(&self, revision: Arc<Revision>, _: &[HttpPattern]) -> PreviewSummary {
@@ -187,6 +214,19 @@ impl Running for Revision {
 
     fn health(&self) -> Result<(), Verdict> {
         Ok(())
+    }
+
+    fn withheld(&self) -> &Withheld {
+        &self.withheld
+    }
+
+    fn refused(&self) -> BTreeSet<String> {
+        let served = self.keys.iter().map(|key| key.namespace().to_owned()).collect();
+        self.world.withheld(&served).0.into_keys().collect()
+    }
+
+    fn cached_bytes(&self) -> usize {
+        0
     }
 
     fn tally(&self) -> &Mutex<Tally> {

@@ -23,6 +23,7 @@ pub enum State<E: Environment> {
     Following {
         /// Loading alone does not tell two digests of one tag apart.
         revision: Option<String>,
+        is_loaded: bool,
     },
     /// The Plugin is suspended, unreadable or being deleted. Status keeps how far a candidate had got.
     Halted,
