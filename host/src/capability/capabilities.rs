@@ -1,13 +1,19 @@
 use std::sync::Arc;
 
 use super::{Cluster, Terms, View, events::Events, http::Http, log::Logger, lookup::Table, state::State};
-use crate::{cluster::Client, model::stats::Stats, util::tls::Roots};
+use crate::{
+    cluster::{Client, Warnings},
+    model::stats::Stats,
+    util::tls::Roots,
+};
 
 /// What a plugin keeps from one revision to the next.
 #[derive(Clone, Default)]
 pub struct PluginShared {
     pub stats: Arc<Stats>,
     pub lookup: Arc<Table>,
+    /// Those from API servers that have been logged.
+    pub warnings: Arc<Warnings>,
 }
 
 /// All that one revision can reach, shared by its passes.

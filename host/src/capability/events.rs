@@ -3,7 +3,11 @@
 use super::{CallContext, Terms};
 use crate::{
     cluster::{Api, Object, events::Recorder},
-    model::{CallError, grant::Attempt, rules::Verb},
+    model::{
+        CallError,
+        grant::{Attempt, Denial},
+        rules::Verb,
+    },
 };
 
 pub struct Events(Recorder);
@@ -14,12 +18,14 @@ impl Events {
     }
 
     pub fn check(&self, context: &CallContext) -> Result<(), CallError> {
-        let grant = &context.terms.grant;
-        [Verb::Create, Verb::Patch].into_iter().try_for_each(|verb| {
-            let attempt =
-                Attempt { verb, group: "", resource: "events", namespace: context.key.namespace(), name: "" };
-            grant.local.check(&grant.plugin, attempt).map_err(|why| context.terms.deny(why))
-        })
+        is_granted(&context.terms, context.key.namespace()).map_err(|why| context.terms.deny(why))
+    }
+
+    /// A warning of the host's about a reconciled object, if the plugin could have made it.
+    pub fn warn(&self, terms: &Terms, object: &Object, reason: &str, message: &str) {
+        if is_granted(terms, object.key.namespace()).is_ok() {
+            self.0.record(&terms.manifest.primary(), object, true, reason, message);
+        }
     }
 
     /// An Event about an absent object has nothing to be shown on, and is dropped.
@@ -37,4 +43,10 @@ impl Events {
         }
         Ok(())
     }
+}
+
+fn is_granted(Terms { grant, .. }: &Terms, namespace: &str) -> Result<(), Denial> {
+    [Verb::Create, Verb::Patch].into_iter().try_for_each(|verb| {
+        grant.local.check(&grant.plugin, Attempt { verb, group: "", resource: "events", namespace, name: "" })
+    })
 }

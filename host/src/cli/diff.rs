@@ -116,7 +116,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         progress.inc(1);
         totals.add(&pass);
         match args.output {
-            _ if pass.effects.is_empty() && pass.calls.is_empty() && pass.error.is_none() => {}
+            _ if pass.has_nothing_to_show() => {}
             Output::Text => progress.suspend(|| print_verbatim(&text::of(&program.record.kind, &pass)?))?,
             Output::Json => notable.push(pass),
         }

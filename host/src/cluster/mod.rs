@@ -10,7 +10,11 @@ mod object;
 mod objects;
 mod resource;
 
-pub use api::{Api, Request, access, catalog, events, fence::Fence};
+pub use api::{
+    Api, Request, access, catalog, events,
+    fence::Fence,
+    warnings::{WarningHandler, Warnings},
+};
 pub use cache::watch::{Health, Subscription, Watch, WatchSpec};
 pub use client::{
     Client, Journal,

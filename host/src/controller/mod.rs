@@ -1,6 +1,7 @@
 //! One plugin's queue, triggers, guards and passes. Knows nothing of where plugins come from.
 
 mod cause;
+mod departures;
 mod filter;
 pub mod guard;
 mod hooks;

@@ -42,6 +42,7 @@ pub fn run(
                 calls: Vec::new(),
                 error: Some(error),
                 incomplete: false,
+                warnings: Vec::new(),
             };
             pass.await.unwrap_or_else(|error| Some(crashed(error.to_string())))
         }

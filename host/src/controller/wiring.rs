@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::{runtime::Handle, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Revision, filter, mapper::Mapper, trigger, work::Work};
+use super::{Revision, departures::Departures, filter, mapper::Mapper, trigger, work::Work};
 use crate::{cluster::Subscription, model::manifest::Trigger};
 
 /// Dropping it disconnects the revision.
@@ -13,7 +13,7 @@ pub struct Wiring {
     pub revision: Arc<Revision>,
     pub mapper: Arc<Mapper>,
     _listeners: Vec<Subscription>,
-    _tasks: [AbortOnDropHandle<()>; 2],
+    _tasks: [AbortOnDropHandle<()>; 3],
 }
 
 impl Wiring {
@@ -24,7 +24,12 @@ impl Wiring {
         runtime: &Handle,
     ) -> Self {
         let mapper = Arc::new(Mapper::new(revision, work, running));
+        let (departures, warn_of_departures) = Departures::new(revision, work);
         let mut listeners = Vec::new();
+        for watch in &revision.cluster().primary().watches {
+            let departures = departures.clone();
+            listeners.push(watch.listen(move |change| departures.notice(change)));
+        }
         for (position, view) in revision.cluster().views.iter().enumerate() {
             if position > 0 && view.declared.trigger == (Trigger::None {}) {
                 continue;
@@ -54,8 +59,11 @@ impl Wiring {
                 }));
             }
         }
-        let tasks =
-            [runtime.spawn(mapper.clone().run()), runtime.spawn(resync(revision.clone(), work.clone()))];
+        let tasks = [
+            runtime.spawn(mapper.clone().run()),
+            runtime.spawn(warn_of_departures),
+            runtime.spawn(resync(revision.clone(), work.clone())),
+        ];
         Self {
             revision: revision.clone(),
             mapper,

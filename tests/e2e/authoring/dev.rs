@@ -37,6 +37,13 @@ fn in_a_named_context_it_tells_of_each_pass_and_outlives_bad_files() {
         .namespace("default")
         .wait_for(("v1", "ConfigMap"), "hello-page", |page| page["data"]["title"] == "Still here");
     wait_for("default/hello | Site default/hello changed | patch ConfigMap");
+    let crd = desk.dir.join("crds/sites.yaml");
+    fs::write(
+        &crd,
+        fs::read_to_string(&crd).unwrap().replace("served: true", "served: true\n      deprecated: true"),
+    )
+    .unwrap();
+    assert!(wait_for("API server warning").contains("is deprecated"));
     assert!(dev.stop().success());
 }
 

@@ -89,6 +89,7 @@ fn connect(session: Session<'_>, at: &Kubeconfig, text: &str) -> Result<Client, 
     let _on_the_hosts_threads = host.runtime.enter();
     let mut api = Api::new(config).map_err(|_| unusable(at, "its CA or credentials are malformed"))?;
     (api.fence, api.largest_reply) = (host.fence.clone(), LARGEST_REPLY);
+    api.on_warning = host.on_warning.clone();
     Ok(Client::cached(api, Duration::MAX))
 }
 

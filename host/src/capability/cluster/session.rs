@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     capability::{CallContext, Terms},
-    cluster::{Client, Journal, Resource},
+    cluster::{Client, Journal, Resource, Warnings},
     model::CallError,
     sandbox::Kubeconfig,
 };
@@ -55,11 +55,24 @@ impl Cluster {
 #[derive(Default)]
 pub struct Usage {
     pub journal: Arc<Journal>,
+    /// If set, the servers' warnings are kept here instead of being logged.
+    pub warnings: Option<Arc<Warnings>>,
     pub(super) reads: Mutex<HashSet<Read>>,
     pub(super) leftovers: Mutex<Leftovers>,
     pub(super) writes: Mutex<Vec<String>>,
     /// Each pass reads a kubeconfig's Secret anew, so a rotation takes effect at once.
     pub(super) opened: Mutex<Vec<(Kubeconfig, Client)>>,
+}
+
+impl Usage {
+    /// `client`, telling this call of what it does.
+    pub(super) fn attach(&self, client: &Client) -> Client {
+        let client = client.recording_in(&self.journal);
+        match &self.warnings {
+            Some(warnings) => client.with_warning_handler(warnings.collector()),
+            None => client,
+        }
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -67,6 +67,9 @@ pub fn of(kind: &str, pass: &PreviewResult) -> Result<String> {
             ),
         }?;
     }
+    for warning in &pass.warnings {
+        line(2, '!', format!("warning: {warning}"))?;
+    }
     if let Some(error) = &pass.error {
         line(2, '!', format!("error: {error}"))?;
     }

@@ -7,8 +7,9 @@ pub mod events;
 pub mod fence;
 pub mod listing;
 mod transport;
+pub mod warnings;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
@@ -21,6 +22,7 @@ use self::{
     fence::Fence,
     listing::{Listed, Listing},
     transport::{ReplyBody, Transport},
+    warnings::{WarningHandler, Warnings},
 };
 use super::{
     error::{broken, refusal, silence, unanswered, unreadable},
@@ -45,6 +47,7 @@ pub struct Api {
     /// The kubeconfig context's namespace, or the pod's.
     pub namespace: String,
     pub largest_reply: usize,
+    pub on_warning: WarningHandler,
     impersonate: Option<HeaderValue>,
 }
 
@@ -123,6 +126,7 @@ impl Api {
             fence,
             namespace,
             largest_reply: LARGEST_REPLY,
+            on_warning: Arc::new(Warnings::default()).logger(None),
             impersonate: None,
         })
     }
@@ -215,6 +219,7 @@ impl Api {
         let response = self.transport.send(request).await;
         let response = response.map_err(|error| unanswered(&*error))?;
         let (head, body) = response.into_parts();
+        warnings::report(&head.headers, &self.on_warning);
         if head.status.is_success() {
             return Ok(body);
         }

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, Write,
+    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Write,
     api::discovery::Discovery,
     cache::{doubts::Part, watches::Watches},
     error::unreadable,
@@ -63,6 +63,12 @@ impl Client {
 
     pub fn impersonating(&self, account: &Reference) -> Result<Self, CallError> {
         Ok(Self { api: Arc::new(self.api.impersonating(account)?), ..self.clone() })
+    }
+
+    pub fn with_warning_handler(&self, handler: WarningHandler) -> Self {
+        let mut api = Api::clone(&self.api);
+        api.on_warning = handler;
+        Self { api: Arc::new(api), ..self.clone() }
     }
 
     pub fn recording_in(&self, journal: &Arc<Journal>) -> Self {

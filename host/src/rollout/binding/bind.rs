@@ -74,6 +74,7 @@ pub async fn bind(
         }
         None => host.client.clone(),
     };
+    let client = client.with_warning_handler(shared.warnings.logger(Some(&grant.plugin)));
     let terms = Terms::new(program.manifest.clone(), grant, withheld, limits, shared.stats);
     let settings = Value::from(program.record.settings.clone()).to_string();
     let capabilities =

@@ -72,6 +72,15 @@ pub struct PreviewResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub incomplete: bool,
+    /// From the API servers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+impl PreviewResult {
+    pub fn has_nothing_to_show(&self) -> bool {
+        self.effects.is_empty() && self.calls.is_empty() && self.error.is_none() && self.warnings.is_empty()
+    }
 }
 
 fn as_text<S: serde::Serializer>(key: &Key, serializer: S) -> Result<S::Ok, S::Error> {
@@ -80,12 +89,9 @@ fn as_text<S: serde::Serializer>(key: &Key, serializer: S) -> Result<S::Ok, S::E
 
 impl Preview {
     pub fn new(run: &Arc<PreviewRun>, key: &Key) -> Self {
-        Self {
-            live: Live::new(&run.capabilities, key, Purpose::Pass),
-            run: run.clone(),
-            overlay: Overlay::default(),
-            calls: Mutex::default(),
-        }
+        let mut live = Live::new(&run.capabilities, key, Purpose::Pass);
+        live.state.cluster.warnings = Some(Arc::default());
+        Self { live, run: run.clone(), overlay: Overlay::default(), calls: Mutex::default() }
     }
 
     pub async fn finish(&self, outcome: &Outcome) -> PreviewResult {
@@ -93,12 +99,14 @@ impl Preview {
         let (mut mask, incomplete) = (std::mem::take(&mut *self.overlay.mask.lock()), self.is_cut_short());
         mask.learn_from(&self.run.in_state.lock());
         let calls = std::mem::take(&mut *self.calls.lock());
+        let warnings = self.live.state.cluster.warnings.iter().flat_map(|warnings| warnings.take());
         PreviewResult {
             key: self.live.state.context.key.clone(),
             effects: effects::of(&self.overlay, &mask),
             calls: calls.into_iter().map(|call| OutsideCall { url: mask.text(&call.url), ..call }).collect(),
             error: outcome.error().filter(|_| !incomplete).map(|error| mask.text(error)),
             incomplete,
+            warnings: warnings.map(|warning| mask.text(&warning)).collect(),
         }
     }
 

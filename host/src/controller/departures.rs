@@ -1,0 +1,112 @@
+//! Warns of a reconciled object that stops matching the plugin's labels while it has finalizers. It gets no more passes,
+//! so a finalizer of the plugin's would keep it from ever being deleted.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::mpsc, time::sleep};
+
+use super::{Revision, work::Work};
+use crate::{
+    capability::Capabilities,
+    cluster::{Change, Freshness, Object, Objects},
+    json::selector::Selector,
+    model::{CallError, Code, Key, manifest::Role},
+    util::backoff::Backoff,
+};
+
+const BACKLOG: usize = 10_000;
+const ATTEMPTS: u32 = 8;
+const RETRY: Backoff = Backoff::millis(250, 15_000);
+const POLL: Duration = Duration::from_millis(100);
+const GARBAGE_COLLECTORS: [&str; 2] = ["foregroundDeletion", "orphan"];
+
+/// Takes the changes to the reconciled kind.
+pub struct Departures {
+    capabilities: Arc<Capabilities>,
+    claimed: Selector,
+    /// Keys and uids.
+    suspects: mpsc::Sender<(Key, u64)>,
+}
+
+impl Departures {
+    /// Also returns the task that gives the warnings.
+    pub fn new(revision: &Revision, work: &Arc<Work>) -> (Arc<Self>, impl Future<Output = ()> + use<>) {
+        let (suspects, mut waiting) = mpsc::channel(BACKLOG);
+        let (capabilities, claimed) =
+            (revision.capabilities.clone(), revision.terms.manifest.claimed_labels());
+        let departures = Arc::new(Self { capabilities, claimed, suspects });
+        let (own, work) = (departures.clone(), work.clone());
+        let task = async move {
+            while let Some((key, uid)) = waiting.recv().await {
+                // A save removes a label first, and a finalizer last.
+                while work.running_keys().contains(&key) {
+                    sleep(POLL).await;
+                }
+                match own.read(&key).await {
+                    Ok(object) => {
+                        object.filter(|object| object.uid == uid).iter().for_each(|object| own.warn(object))
+                    }
+                    Err(error) => own.cannot_check(&key, &error.message),
+                }
+            }
+        };
+        (departures, task)
+    }
+
+    /// A watch reports an object that leaves its selector as deleted, so only the server can tell the two apart.
+    pub fn notice(&self, change: &Change) {
+        let Capabilities { terms, cluster, .. } = &*self.capabilities;
+        let Some(old) = change.old.as_ref().filter(|_| !self.claimed.is_empty()) else { return };
+        let may_have_left =
+            change.new.as_ref().map_or(cluster.primary().is_narrowed(), |new| !new.matches(&self.claimed));
+        if may_have_left
+            && old.matches(&self.claimed)
+            && !finalizers(change.latest()).is_empty()
+            && terms.manifest.role != Role::Observer
+            && cluster.client.api.fence.check().is_ok()
+            && self.suspects.try_send((old.key.clone(), old.uid)).is_err()
+        {
+            self.cannot_check(&old.key, "too many went at once");
+        }
+    }
+
+    async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>, CallError> {
+        let (cluster, mut failures) = (&self.capabilities.cluster, 0);
+        let Some(resource) = &cluster.primary().resource else { return Ok(None) };
+        loop {
+            let read = cluster.client.get(resource, key, Freshness { live: true, metadata_only: true }).await;
+            failures += 1;
+            match CallError::optional(read) {
+                Err(error) if error.code == Code::Unavailable && failures < ATTEMPTS => {
+                    sleep(RETRY.after(failures)).await
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn warn(&self, object: &Object) {
+        let Capabilities { terms, events, .. } = &*self.capabilities;
+        let (plugin, finalizers) = (terms.grant.plugin.as_str(), finalizers(object).join(", "));
+        if finalizers.is_empty() || object.matches(&self.claimed) {
+            return;
+        }
+        let selector = self.claimed.to_string();
+        tracing::warn!(plugin, key = %object.key, selector, finalizers, "an object left the plugin's selector with finalizers");
+        let message = format!(
+            "Finalizers left behind: {finalizers}. The labels no longer match {selector}, so plugin {plugin:?} will not remove its own, and a deletion would hang. Restore the labels, or remove that finalizer"
+        );
+        events.warn(terms, object, "FinalizersLeftBehind", &message);
+    }
+
+    fn cannot_check(&self, key: &Key, error: &str) {
+        let plugin = self.capabilities.terms.grant.plugin.as_str();
+        tracing::warn!(plugin, %key, error, "an object may have left the plugin's selector with finalizers");
+    }
+}
+
+/// A manifest does not say which are the plugin's.
+fn finalizers(object: &Object) -> Vec<String> {
+    let all = object.metadata().finalizers.into_iter().map(|finalizer| finalizer.0.into_owned());
+    all.filter(|finalizer| !GARBAGE_COLLECTORS.contains(&finalizer.as_str())).collect()
+}
