@@ -48,6 +48,7 @@ e2e: test-tools plugins
 
 # What takes too long for every change.
 test-slow: test-tools plugins bench-tiny
+	hack/openstack install
 	cargo test --workspace --test slow -- --test-threads 1 $(TEST)
 	hack/check-packages
 
@@ -84,6 +85,7 @@ lint:
 	shellcheck $(SCRIPTS)
 	hack/example-go lint
 	hack/example-python lint
+	hack/openstack lint
 	hack/bench lint
 
 cluster-tools:

@@ -58,6 +58,7 @@ mod resource;
 #[allow(dead_code, reason = "the host uses the rest")]
 mod shared;
 mod state;
+mod strict;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod time;
@@ -89,6 +90,7 @@ pub use manifest::{Manifest, Verb};
 pub use meta::{Key, Object, ObjectMeta, ObjectReference, OwnerReference};
 pub use resource::{Kind, Resource, Untyped};
 pub use state::State;
+pub use strict::StrictSpec;
 pub use time::Time;
 pub use watch::{FieldTrigger, Filter, ReferenceTrigger, Trigger, Watch};
 

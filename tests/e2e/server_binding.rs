@@ -247,3 +247,38 @@ fn the_oldest_of_several_metal_machines_gets_the_binding() {
 
     assert_binds(&wait_ready(&cluster, "s1", true), &oldest);
 }
+
+#[test]
+fn a_binding_with_a_field_that_is_not_implemented_says_so_and_is_not_ready() {
+    let cluster = sidero::lease_on(Cluster::with_newer_crds("sidero"));
+    cluster.create(server("s1"));
+    let mut binding = ready_binding();
+    binding["spec"]["nextSwitch"] = true.into();
+    binding["spec"]["hostname"] = "n1".into();
+    binding["spec"]["addresses"] = json!(["10.5.0.9"]);
+    binding["spec"]["siderolink"] = json!({"address": "fdae::7/64", "publicKey": "key"});
+    let before = cluster.create_with_status(binding);
+    let _host = controller(&cluster).start();
+
+    let refused = wait_ready(&cluster, "s1", false);
+    let condition = &refused["status"]["conditions"][1];
+    assert_eq!([&condition["type"], &condition["status"]], ["SpecSupported", "False"]);
+    assert!(condition["message"].as_str().unwrap().contains("implement spec.nextSwitch:"), "{condition}");
+
+    cluster.patch(SERVER_BINDING, "s1", json!({"spec": {"nextSwitch": null}}));
+    assert_eq!(wait_ready(&cluster, "s1", true)["status"], before["status"]);
+}
+
+/// A Server with no binding counts as free, so the other controller's fields must not hold one back.
+#[test]
+fn a_binding_is_restored_from_a_metal_machine_with_a_newer_field() {
+    let cluster = sidero::lease_on(Cluster::with_newer_crds("sidero"));
+    cluster.create(server("s1"));
+    let mut machine = metal_machine("m1", "s1");
+    machine["spec"]["nextSwitch"] = true.into();
+    let machine = cluster.create(machine);
+    let _host = controller(&cluster).start();
+
+    assert_eq!(machine["spec"]["nextSwitch"], true);
+    assert_binds(&wait_ready(&cluster, "s1", true), &machine);
+}

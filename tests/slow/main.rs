@@ -1,1 +1,3 @@
 //! The tests that take too long for every change. `make test-slow` runs them.
+
+mod openstack;

@@ -13,7 +13,12 @@ pub const LAB: &str = "lab";
 
 /// The shared cluster with Sidero's CRDs, the namespace [`LAB`], and none of Sidero's objects.
 pub fn lease() -> Lease<'static> {
-    let cluster = Cluster::shared().crds("sidero");
+    lease_on(Cluster::shared())
+}
+
+/// The same on another cluster.
+pub fn lease_on(cluster: &Cluster) -> Lease<'_> {
+    let cluster = cluster.crds("sidero");
     cluster.namespace(LAB);
     cluster.lease("sidero", &[METAL_MACHINE, SERVER_BINDING, SERVER])
 }

@@ -45,6 +45,7 @@ impl Controller for Machines {
 }
 
 fn converge(bmm: &mut BareMetalMachine, cx: &Context) -> Outcome<Action> {
+    bmm.spec.check().map_err(|error| Failure::BadSpec(error.to_string()))?;
     let Some(machine) = owner_machine(bmm, cx)? else { return Ok(Action::Done) };
     let Some(cluster) = cluster_of::<Cluster>(&machine, cx)? else {
         let why = match cluster_name(&machine) {
@@ -56,6 +57,8 @@ fn converge(bmm: &mut BareMetalMachine, cx: &Context) -> Outcome<Action> {
     let Some(infrastructure) = cluster.ready_infrastructure::<BareMetalCluster>(cx)? else {
         return Ok(Action::Done);
     };
+    let refusal = |error| Failure::BadSpec(format!("BareMetalCluster {:?}: {error}", infrastructure.name()));
+    infrastructure.spec.check().map_err(refusal)?;
 
     bmm.add_finalizer(FINALIZER);
     cx.save(bmm)?;

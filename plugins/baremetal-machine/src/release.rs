@@ -21,8 +21,10 @@ pub fn release(bmm: &mut BareMetalMachine, cx: &Context) -> Outcome<Action> {
         None => cx.api().list()?,
     };
     if let Some(mut host) = hosts.into_iter().find(|host| bmm.consumes(host)) {
-        if host.spec.image.is_some() || host.spec.user_data.is_some() || host.spec.online {
-            edit(&mut host, |spec| (spec.image, spec.user_data, spec.online) = (None, None, false), cx)?;
+        // The bare-metal operator refuses to take such a host offline.
+        let online = host.spec.online && host.spec.disable_power_off;
+        if host.spec.image.is_some() || host.spec.user_data.is_some() || host.spec.online != online {
+            edit(&mut host, |spec| (spec.image, spec.user_data, spec.online) = (None, None, online), cx)?;
             return Ok(Action::RequeueAfter(Duration::ZERO));
         }
         if !is_deprovisioned(&host.status) {

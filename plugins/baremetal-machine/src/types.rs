@@ -1,5 +1,5 @@
 use cluster_api::metal3::{Host, Image};
-use pintle_sdk::{Time, prelude::*};
+use pintle_sdk::{StrictSpec, Time, prelude::*};
 
 use crate::selector::HostSelector;
 
@@ -9,7 +9,7 @@ const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1alpha2";
 #[serde(default)]
 pub struct BareMetalMachine {
     pub metadata: ObjectMeta,
-    pub spec: MachineSpec,
+    pub spec: StrictSpec<MachineSpec>,
     pub status: MachineStatus,
 }
 resource!(BareMetalMachine, INFRASTRUCTURE, "baremetalmachines");
@@ -68,7 +68,7 @@ impl BareMetalMachine {
 #[serde(default)]
 pub struct BareMetalCluster {
     pub metadata: ObjectMeta,
-    pub spec: ClusterSpec,
+    pub spec: StrictSpec<ClusterSpec>,
 }
 resource!(BareMetalCluster, INFRASTRUCTURE, "baremetalclusters");
 
@@ -76,6 +76,8 @@ resource!(BareMetalCluster, INFRASTRUCTURE, "baremetalclusters");
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterSpec {
     pub no_cloud_provider: bool,
+    /// The BareMetalCluster controller's.
+    api_endpoint: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]

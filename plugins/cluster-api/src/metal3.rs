@@ -20,6 +20,7 @@ pub struct HostSpec {
     pub image: Option<Image>,
     pub user_data: Option<ObjectReference>,
     pub online: bool,
+    pub disable_power_off: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -69,6 +69,10 @@ impl Controller for Data {
             None if cluster_name(data).is_none() => Ok(Action::Done),
             None => Ok(WAIT),
             Some(cluster) => {
+                if let Err(error) = data.spec.check() {
+                    data.status.error_message = Some(error.to_string());
+                    return Err(error);
+                }
                 data.add_finalizer(FINALIZER);
                 cx.save(data)?;
                 let outcome = secrets::provide(data, cluster.name(), cx);

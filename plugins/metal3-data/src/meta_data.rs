@@ -5,36 +5,36 @@ use serde_json::Value;
 
 use crate::{
     sources::Sources,
-    template::{Entry, MetaData},
+    template::{Entry, Index, MetaData},
 };
 
 pub fn render(template: &MetaData, from: &Sources) -> Result<Value> {
     let mut map = json!({});
-    let mut set = |entries: &[Entry], value: &dyn Fn(&Entry) -> Result<String>| -> Result<()> {
-        for entry in entries {
-            let value = value(entry).map_err(|error| error.context(format_args!("key {:?}", entry.key)))?;
-            map[&entry.key] = value.into();
-        }
-        Ok(())
-    };
     let namespace = from.metal3_machine.namespace();
     // A later list overrides an earlier one.
-    set(&template.from_host_interfaces, &|entry| from.mac(&entry.interface))?;
-    set(&template.addresses, &|entry| Ok(from.pool(&entry.pool.name)?.address.clone()))?;
-    set(&template.prefixes, &|entry| Ok(from.pool(&entry.pool.name)?.prefix.to_string()))?;
-    set(&template.gateways, &|entry| Ok(from.pool(&entry.pool.name)?.gateway.clone()))?;
-    set(&template.dns_servers, &|entry| Ok(from.pool(&entry.pool.name)?.dns_servers.join(",")))?;
-    set(&template.indexes, &|entry| Ok(numbered(entry, from.index)))?;
-    set(&template.namespaces, &|_| Ok(namespace.into()))?;
-    set(&template.object_names, &|entry| Ok(from.object(&entry.object)?.name.clone()))?;
-    set(&template.from_labels, &|entry| from.label(&entry.object, &entry.label))?;
-    set(&template.from_annotations, &|entry| from.annotation(&entry.object, &entry.annotation))?;
-    set(&template.strings, &|entry| Ok(entry.value.clone()))?;
+    set(&mut map, &template.from_host_interfaces, |nic| from.mac(&nic.interface))?;
+    set(&mut map, &template.addresses, |pool| Ok(from.pool(&pool.name)?.address.clone()))?;
+    set(&mut map, &template.prefixes, |pool| Ok(from.pool(&pool.name)?.prefix.to_string()))?;
+    set(&mut map, &template.gateways, |pool| Ok(from.pool(&pool.name)?.gateway.clone()))?;
+    set(&mut map, &template.dns_servers, |pool| Ok(from.pool(&pool.name)?.dns_servers.join(",")))?;
+    set(&mut map, &template.indexes, |entry| Ok(numbered(entry, from.index)))?;
+    set(&mut map, &template.namespaces, |()| Ok(namespace.into()))?;
+    set(&mut map, &template.object_names, |entry| Ok(from.object(&entry.object)?.name.clone()))?;
+    set(&mut map, &template.from_labels, |entry| from.label(&entry.object, &entry.label))?;
+    set(&mut map, &template.from_annotations, |entry| from.annotation(&entry.object, &entry.annotation))?;
+    set(&mut map, &template.strings, |text| Ok(text.value.clone()))?;
     map["providerid"] = format!("{namespace}/{}/{}", from.host.name(), from.metal3_machine.name()).into();
     Ok(map)
 }
 
-fn numbered(entry: &Entry, index: i64) -> String {
+fn set<T>(map: &mut Value, entries: &[Entry<T>], value: impl Fn(&T) -> Result<String>) -> Result<()> {
+    for Entry { key, source } in entries {
+        map[key] = value(source).map_err(|error| error.context(format_args!("key {key:?}")))?.into();
+    }
+    Ok(())
+}
+
+fn numbered(entry: &Index, index: i64) -> String {
     let step = if entry.step == 0 { 1 } else { entry.step };
     let number = i128::from(entry.offset) + i128::from(index) * i128::from(step);
     format!("{}{number}{}", entry.prefix, entry.suffix)

@@ -6,8 +6,9 @@ use pintle_sdk::prelude::*;
 use serde_json::Value;
 
 use crate::{
+    pools::Pool,
     sources::Sources,
-    template::{Gateway, Links, Mac, Network, NetworkData, Networks, Route, Services},
+    template::{Links, Mac, Network, NetworkData, Networks, Route, Services},
 };
 
 #[derive(Clone, Copy)]
@@ -30,14 +31,14 @@ fn links(links: &Links, from: &Sources) -> Result<Vec<Value>> {
         Ok(json!({
             "type": "bond", "id": link.id, "mtu": link.mtu,
             "ethernet_mac_address": mac(&link.id, &link.mac_address)?,
-            "bond_mode": link.bond_mode,
-            "bond_xmit_hash_policy": link.bond_xmit_hash_policy,
-            "bond_links": link.bond_links,
+            "bond_mode": link.details.bond_mode,
+            "bond_xmit_hash_policy": link.details.bond_xmit_hash_policy,
+            "bond_links": link.details.bond_links,
         }))
     });
     let ethernets = links.ethernets.iter().map(|link| {
         Ok(json!({
-            "type": link.r#type, "id": link.id, "mtu": link.mtu,
+            "type": link.details.r#type, "id": link.id, "mtu": link.mtu,
             "ethernet_mac_address": mac(&link.id, &link.mac_address)?,
         }))
     });
@@ -45,8 +46,8 @@ fn links(links: &Links, from: &Sources) -> Result<Vec<Value>> {
         Ok(json!({
             "type": "vlan", "id": link.id, "mtu": link.mtu,
             "vlan_mac_address": mac(&link.id, &link.mac_address)?,
-            "vlan_id": link.vlan_id,
-            "vlan_link": link.vlan_link,
+            "vlan_id": link.details.vlan_id,
+            "vlan_link": link.details.vlan_link,
         }))
     });
     bonds.chain(ethernets).chain(vlans).collect()
@@ -65,27 +66,36 @@ fn mac(source: &Mac, from: &Sources) -> Result<String> {
 }
 
 fn networks(networks: &Networks, from: &Sources) -> Result<Vec<Value>> {
-    let lists = [
-        (&networks.ipv4, "ipv4", Family::V4),
-        (&networks.ipv6, "ipv6", Family::V6),
+    let fixed = [(&networks.ipv4, "ipv4", Family::V4), (&networks.ipv6, "ipv6", Family::V6)];
+    let dynamic = [
         (&networks.ipv4_dhcp, "ipv4_dhcp", Family::V4),
         (&networks.ipv6_dhcp, "ipv6_dhcp", Family::V6),
         (&networks.ipv6_slaac, "ipv6_slaac", Family::V6),
     ];
-    let rendered = lists.into_iter().flat_map(|(list, r#type, family)| {
-        list.iter().map(move |entry| {
-            network(entry, r#type, family, from)
-                .map_err(|error| error.context(format_args!("network {:?}", entry.id)))
-        })
+    let render = |entry: &Network, pool, r#type, family| {
+        network(entry, pool, r#type, family, from)
+            .map_err(|error| error.context(format_args!("network {:?}", entry.id)))
+    };
+    let fixed = fixed.into_iter().flat_map(|(list, r#type, family)| {
+        list.iter().map(move |entry| render(&entry.network, Some(entry.pool()), r#type, family))
     });
-    rendered.collect()
+    let dynamic = dynamic
+        .into_iter()
+        .flat_map(|(list, r#type, family)| list.iter().map(move |entry| render(entry, None, r#type, family)));
+    fixed.chain(dynamic).collect()
 }
 
-fn network(network: &Network, r#type: &str, family: Family, from: &Sources) -> Result<Value> {
+fn network(
+    network: &Network,
+    pool: Option<Pool>,
+    r#type: &str,
+    family: Family,
+    from: &Sources,
+) -> Result<Value> {
     let routes = network.routes.iter().map(|entry| route(entry, family, from)).collect::<Result<Vec<_>>>()?;
     let mut rendered = json!({"type": r#type, "id": network.id, "link": network.link, "routes": routes});
-    if matches!(r#type, "ipv4" | "ipv6") {
-        let address = from.pool(&network.pool().name)?;
+    if let Some(pool) = pool {
+        let address = from.pool(&pool.name)?;
         rendered["ip_address"] = address.address.clone().into();
         rendered["netmask"] = netmask(address.prefix, family)?.into();
     }
@@ -93,10 +103,10 @@ fn network(network: &Network, r#type: &str, family: Family, from: &Sources) -> R
 }
 
 fn route(route: &Route, family: Family, from: &Sources) -> Result<Value> {
-    let gateway: &str = match &route.gateway {
-        Gateway { string: Some(gateway), .. } => gateway,
-        Gateway { pool: Some(pool), .. } => &from.pool(pool)?.gateway,
-        _ => "",
+    let gateway: &str = match (&route.gateway.string, route.gateway.pool()) {
+        (Some(gateway), _) => gateway,
+        (None, Some(pool)) => &from.pool(&pool.name)?.gateway,
+        (None, None) => "",
     };
     Ok(json!({
         "network": route.network,

@@ -59,15 +59,18 @@ pub fn mentioned(template: &TemplateSpec) -> Vec<Pool> {
     let mut pools = Vec::new();
     if let Some(MetaData { addresses, prefixes, gateways, dns_servers, .. }) = &template.meta_data {
         let entries = [addresses, prefixes, gateways, dns_servers].into_iter().flatten();
-        pools.extend(entries.map(|entry| entry.pool.clone()));
+        pools.extend(entries.map(|entry| entry.source.clone()));
     }
     if let Some(NetworkData { networks, services, .. }) = &template.network_data {
         let Networks { ipv4, ipv6, ipv4_dhcp, ipv6_dhcp, ipv6_slaac } = networks;
         pools.extend(ipv4.iter().chain(ipv6).map(|network| network.pool()));
-        let all = [ipv4, ipv6, ipv4_dhcp, ipv6_dhcp, ipv6_slaac].into_iter().flatten();
-        let routes = all.flat_map(|network| &network.routes);
-        let names = routes.flat_map(|route| [&route.gateway.pool, &route.services.pool]);
-        pools.extend(names.chain([&services.pool]).flatten().map(|name| Pool::metal3(name)));
+        let fixed = ipv4.iter().chain(ipv6).map(|fixed| &fixed.network);
+        let all = fixed.chain([ipv4_dhcp, ipv6_dhcp, ipv6_slaac].into_iter().flatten());
+        for route in all.flat_map(|network| &network.routes) {
+            pools.extend(route.gateway.pool());
+            pools.extend(route.services.pool.as_deref().map(Pool::metal3));
+        }
+        pools.extend(services.pool.as_deref().map(Pool::metal3));
     }
     pools.into_iter().filter(|pool| !pool.name.is_empty()).map(Pool::with_defaults).collect()
 }

@@ -20,13 +20,15 @@ pub fn provide(data: &mut Metal3Data, cluster: &str, cx: &Context) -> Result<Act
         let (name, other) = (template.name(), &template.spec.cluster_name);
         return Err(Error::new(format!("template {name:?} is for cluster {other:?}, not {cluster:?}")));
     }
+    template.spec.check().map_err(|error| error.context(format_args!("template {:?}", template.name())))?;
     let Some(metal3_machine) = claimant(data, cx)? else { return Ok(WAIT) };
     check_uses(&metal3_machine, &template)?;
 
-    let TemplateSpec { meta_data: meta, network_data: network, .. } = &template.spec;
+    let TemplateSpec { meta_data: meta, network_data: network, .. } = &*template.spec;
+    let spec = &mut *data.spec;
     for (is_wanted, secret, suffix) in [
-        (meta.is_some(), &mut data.spec.meta_data, "metadata"),
-        (network.is_some(), &mut data.spec.network_data, "networkdata"),
+        (meta.is_some(), &mut spec.meta_data, "metadata"),
+        (network.is_some(), &mut spec.network_data, "networkdata"),
     ] {
         if is_wanted && secret.name.is_empty() {
             secret.namespace = metal3_machine.namespace().into();

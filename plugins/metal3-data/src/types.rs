@@ -1,4 +1,4 @@
-use pintle_sdk::prelude::*;
+use pintle_sdk::{StrictSpec, prelude::*};
 
 use crate::pools::{Address, Pool};
 
@@ -10,7 +10,7 @@ const GENERIC_IPAM: &str = "ipam.cluster.x-k8s.io/v1alpha1";
 #[serde(default)]
 pub struct Metal3Data {
     pub metadata: ObjectMeta,
-    pub spec: DataSpec,
+    pub spec: StrictSpec<DataSpec>,
     pub status: DataStatus,
 }
 resource!(Metal3Data, INFRASTRUCTURE, "metal3datas");
@@ -23,6 +23,8 @@ pub struct DataSpec {
     pub claim: ObjectReference,
     pub meta_data: ObjectReference,
     pub network_data: ObjectReference,
+    /// The Metal3DataTemplate controller's.
+    template_reference: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]

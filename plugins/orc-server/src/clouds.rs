@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use pintle_sdk::{http::Request, prelude::*};
 use serde_json::Value;
 
-use crate::types::CredentialsRef;
+use crate::{
+    cloud_keys::{is_given, unsupported_key},
+    types::CredentialsRef,
+};
 
 /// All that a session depends on.
 #[derive(Serialize)]
@@ -17,6 +20,8 @@ pub struct Credentials {
     pub secret: String,
     pub region: Option<String>,
     pub interface: &'static str,
+    /// The `id` or `name` that the token's project must have. An application credential brings its own project.
+    pub project: Option<(&'static str, String)>,
     verify: bool,
     ca: Option<String>,
 }
@@ -32,10 +37,14 @@ struct File {
 #[derive(Deserialize)]
 struct Cloud {
     auth: Option<Auth>,
+    auth_type: Text,
     region_name: Text,
+    regions: Option<Value>,
     endpoint_type: Text,
     interface: Text,
     verify: Text,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,6 +55,8 @@ struct Auth {
     password: Text,
     project_id: Text,
     project_name: Text,
+    tenant_id: Text,
+    tenant_name: Text,
     user_domain_id: Text,
     user_domain_name: Text,
     project_domain_id: Text,
@@ -56,6 +67,8 @@ struct Auth {
     application_credential_id: Text,
     application_credential_name: Text,
     application_credential_secret: Text,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 impl Credentials {
@@ -86,17 +99,55 @@ impl Credentials {
         })?;
         let cloud = file.clouds.and_then(|mut clouds| clouds.remove(name)?);
         let cloud = cloud.ok_or_else(|| format!("clouds.yaml has no cloud named {name:?}"))?;
-        let auth = cloud.auth.unwrap_or_default();
+        let refuse = |why| format!("cloud {name:?}: {why}");
+        let region = cloud.region().map_err(refuse)?;
+        let mut auth = cloud.auth.unwrap_or_default();
+        auth.project_id = given(&auth.project_id).or(given(&auth.tenant_id));
+        auth.project_name = given(&auth.project_name).or(given(&auth.tenant_name));
+        match given(&cloud.auth_type).as_deref() {
+            None | Some("password" | "v3password") => {}
+            Some("v3applicationcredential") => auth.password = None,
+            Some(_) => {
+                return Err(refuse("auth_type must be password, v3password or v3applicationcredential"));
+            }
+        }
         let lacks = |what| format!("the auth of cloud {name:?} needs {what}");
         let auth_url = given(&auth.auth_url).ok_or_else(|| lacks("auth_url"))?;
         let (login, secret) = auth.login().map_err(lacks)?;
+        if let Some(key) = unsupported_key(&cloud.others, &auth.others) {
+            return Err(format!("cloud {name:?}: the key {key:.100} is not supported; remove it"));
+        }
+        let project = auth.project_id.map(|id| ("id", id)).or(auth.project_name.map(|name| ("name", name)));
         let interface = match given(&cloud.endpoint_type).or(cloud.interface).as_deref() {
             Some("internal" | "internalURL") => "internal",
             Some("admin" | "adminURL") => "admin",
             _ => "public",
         };
         let verify = !matches!(&*cloud.verify.unwrap_or_default().to_lowercase(), "false" | "no" | "off");
-        Ok(Self { auth_url, login, secret, region: given(&cloud.region_name), interface, verify, ca: None })
+        Ok(Self { auth_url, login, secret, region, interface, project, verify, ca: None })
+    }
+}
+
+impl Cloud {
+    /// `region_name`, or else the only entry of `regions`.
+    fn region(&self) -> Result<Text, &'static str> {
+        fn name(region: &Value) -> Option<&str> {
+            region.as_str().or(region["name"].as_str())
+        }
+        let regions = match &self.regions {
+            None => &[][..],
+            Some(regions) => regions.as_array().ok_or("regions must be a list")?,
+        };
+        let chosen = match (given(&self.region_name), regions) {
+            (Some(chosen), _) => chosen,
+            (None, []) => return Ok(None),
+            (None, [only]) => name(only).ok_or("the name in regions must be a string; quote it")?.into(),
+            (None, _) => return Err("regions has several entries; choose one with region_name"),
+        };
+        if regions.iter().any(|region| name(region) == Some(&chosen) && is_given(&region["values"])) {
+            return Err("values in regions are not supported; move them beside auth");
+        }
+        Ok(Some(chosen))
     }
 }
 

@@ -70,6 +70,61 @@ fn endpoint_type_goes_before_interface_and_only_false_turns_verification_off() {
     }
 }
 
+fn with_password(beside: &str, within: &str) -> Result<Credentials, String> {
+    parse(&format!(
+        "{{auth: {{auth_url: u, user_id: a, password: hunter2, project_id: p, {within}}}, {beside}}}"
+    ))
+}
+
+#[test]
+fn the_region_is_region_name_or_the_only_one_listed() {
+    for (fields, region) in [
+        ("regions: []", None),
+        ("regions: [south]", Some("south")),
+        ("regions: [{name: south, values: {}}]", Some("south")),
+        ("regions: [{name: north, values: {interface: admin}}, south], region_name: south", Some("south")),
+    ] {
+        assert_eq!(with_password(fields, "").unwrap().region.as_deref(), region, "{fields}");
+    }
+}
+
+#[test]
+fn a_key_that_changes_where_or_as_whom_to_connect_is_refused_by_name() {
+    for (beside, within, cause) in [
+        ("regions: [north, south]", "", "choose one with region_name"),
+        ("regions: south", "", "regions must be a list"),
+        ("regions: [1]", "", "quote it"),
+        ("regions: [{name: south, values: {interface: admin}}]", "", "values in regions"),
+        ("auth_type: v3oidcpassword", "", "auth_type must be"),
+        ("profile: hunter2", "", "key profile "),
+        ("region-name: south", "", "key region-name "),
+        ("compute_endpoint_override: hunter2", "", "key compute_endpoint_override "),
+        ("compute_region_name: south", "", "key compute_region_name "),
+        ("project_name: other", "", "key project_name "),
+        ("", "trust_id: hunter2", "key auth.trust_id "),
+        ("", "system_scope: all", "key auth.system_scope "),
+        ("", "token: hunter2", "key auth.token "),
+    ] {
+        let error = with_password(beside, within).err().unwrap();
+        assert!(error.contains(cause) && !error.contains("hunter2"), "{beside}{within}: {error}");
+    }
+}
+
+#[test]
+fn empty_keys_and_those_of_other_services_are_passed_over() {
+    let beside = "profile: '', compute_api_version: 2.1, volume_endpoint_override: u, networks: [{name: n}]";
+    assert!(with_password(beside, "token: '', trust_id: , allow_reauth: true").is_ok());
+}
+
+#[test]
+fn auth_type_can_choose_the_application_credential_and_tenant_stands_for_project() {
+    let both = "application_credential_id: c, application_credential_secret: s";
+    let method = |beside| with_password(beside, both).unwrap().login["auth"]["identity"]["methods"][0].take();
+    assert_eq!(method("auth_type: password"), "password");
+    assert_eq!(method("auth_type: v3applicationcredential"), "application_credential");
+    assert_eq!(login("user_id: a, password: b, tenant_id: 01").unwrap()["scope"]["project"]["id"], "01");
+}
+
 #[test]
 fn an_error_names_its_cause_and_quotes_nothing() {
     for (cloud, cause) in [

@@ -46,6 +46,14 @@ fn log_in(credentials: &Credentials, cx: &Context) -> Result<(Session, Duration)
         return Err(Error::new(reply::refusal("Keystone", &response, Some(&credentials.secret))));
     };
     let Issued { token: details } = response.json()?;
+    if let Some((field, wanted)) = &credentials.project
+        && credentials.login["auth"]["scope"].is_null()
+        && details.project[field].as_str().is_none_or(|actual| actual.to_lowercase() != wanted.to_lowercase())
+    {
+        return Err(Error::new(format!(
+            "the application credential is for another project than project_{field}"
+        )));
+    }
     let nova_url = details.nova_url(credentials.interface, credentials.region.as_deref())?;
     Ok((Session { token: token.into(), nova_url }, details.lifetime(cx.now())))
 }
@@ -87,6 +95,8 @@ struct Token {
     issued_at: Option<Time>,
     expires_at: Time,
     #[serde(default)]
+    project: serde_json::Value,
+    #[serde(default)]
     catalog: Vec<Service>,
 }
 
@@ -118,7 +128,7 @@ impl Token {
             endpoint.interface == interface && (region.is_none() || regions.contains(&region))
         });
         endpoint.map(|endpoint| endpoint.url.trim_end_matches('/').into()).ok_or_else(|| {
-            let place = if region.is_some() { " in the region of region_name" } else { "" };
+            let place = if region.is_some() { " in the region of region_name or regions" } else { "" };
             Error::new(format!("the catalog has no {interface} compute endpoint{place}"))
         })
     }

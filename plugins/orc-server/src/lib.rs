@@ -1,5 +1,6 @@
 //! Creates, adopts, imports and deletes the Nova virtual machine (VM) that a Server stands for.
 
+mod cloud_keys;
 mod clouds;
 mod create;
 mod keystone;
@@ -43,11 +44,7 @@ impl Controller for Servers {
             return Ok(Action::Done);
         }
         let (outcome, sighting) = Pass::run(server, cx);
-        if let Some(status) = status::changed(server, &outcome, &sighting, cx.now()) {
-            let api = cx.api::<Server>().subresource("status").if_uid(&server.metadata.uid);
-            let patch = Patch::Apply(json!({"status": status}));
-            api.field_manager(STATUS_MANAGER).force().patch(server.name(), &patch)?;
-        }
+        status::write(server, &outcome, &sighting, cx)?;
         outcome.next()
     }
 }

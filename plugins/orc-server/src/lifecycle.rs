@@ -9,7 +9,7 @@ use crate::{
     nova::{Found, Nova, Vm},
     reply,
     status::{Outcome, Sighting, Step},
-    types::Server,
+    types::{Server, VmFilter},
 };
 
 const POLL: Duration = Duration::from_secs(15);
@@ -31,6 +31,7 @@ impl<'a> Pass<'a> {
 
     fn provide(&mut self) -> Step<Outcome> {
         let (server, cx) = (self.server, self.cx);
+        server.check().map_err(|error| Outcome::Invalid(error.to_string()))?;
         let api = || cx.api::<Server>().if_uid(&server.metadata.uid);
         let mut nova = Nova::connect(server, cx)?;
         if !server.has_finalizer(FINALIZER) {
@@ -54,17 +55,20 @@ impl<'a> Pass<'a> {
             let vm = self.saw(nova.show(id)?);
             return vm.ok_or_else(|| Outcome::Unrecoverable(format!("OpenStack has no VM with the id {id}")));
         }
-        let name = match &spec.import.filter.name {
-            Some(name) => name,
-            None if self.server.is_managed() => self.server.vm_name(),
-            None => return Err(Outcome::Invalid("an unmanaged Server needs spec.import".into())),
+        let filter = match &spec.import.filter {
+            filter if *filter != VmFilter::default() => filter.clone(),
+            _ if self.server.is_managed() => VmFilter::named(self.server.vm_name()),
+            _ => {
+                let why = "an unmanaged Server needs spec.import, with an id or a filter that is not empty";
+                return Err(Outcome::Invalid(why.into()));
+            }
         };
         // Adoption by name is also the recovery from a create whose reply, or whose id, was lost.
-        match nova.named(name)? {
+        match nova.find(&filter)? {
             Found::One(vm) => Ok(vm),
-            Found::Several => Err(Outcome::Invalid(several(name))),
+            Found::Several => Err(Outcome::Invalid(several(&filter))),
             Found::None if self.server.is_managed() => nova.create(&create::request(self.server, self.cx)?),
-            Found::None => Err(Outcome::Polling(format!("waiting for a VM named {name:?} to import"), POLL)),
+            Found::None => Err(Outcome::Polling(format!("waiting for a VM {filter} to import"), POLL)),
         }
     }
 
@@ -80,12 +84,13 @@ impl<'a> Pass<'a> {
             return self.release();
         }
         let mut nova = Nova::connect(server, cx)?;
+        let by_name = VmFilter::named(server.vm_name());
         let vm = match &server.status.id {
             Some(id) => nova.show(id)?,
-            None => match nova.named(server.vm_name())? {
+            None => match nova.find(&by_name)? {
                 Found::None => None,
                 Found::One(vm) => Some(vm),
-                Found::Several => return Err(Outcome::Stuck(several(server.vm_name()))),
+                Found::Several => return Err(Outcome::Stuck(several(&by_name))),
             },
         };
         match self.saw(vm) {
@@ -112,8 +117,8 @@ impl<'a> Pass<'a> {
     }
 }
 
-fn several(name: &str) -> String {
-    format!("OpenStack has more than one VM named {name:?}")
+fn several(filter: &VmFilter) -> String {
+    format!("OpenStack has more than one VM {filter}")
 }
 
 fn judge(vm: &Vm) -> Outcome {

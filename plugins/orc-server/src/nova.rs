@@ -9,7 +9,7 @@ use crate::{
     keystone::{self, Link, Session},
     reply,
     status::{Outcome, Step},
-    types::{Server, VmStatus},
+    types::{Server, VmFilter, VmStatus},
 };
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
@@ -25,6 +25,10 @@ pub struct Vm {
     access_ipv4: Option<String>,
     #[serde(rename = "accessIPv6")]
     access_ipv6: Option<String>,
+    #[serde(rename = "OS-EXT-AZ:availability_zone")]
+    availability_zone: Option<String>,
+    #[serde(default)]
+    tags: Vec<String>,
     #[serde(default)]
     pub fault: Value,
 }
@@ -40,9 +44,20 @@ impl Vm {
             name: text(&self.name),
             status: text(&self.status),
             host_id: text(&self.host_id),
-            access_ipv4: text(&self.access_ipv4),
-            access_ipv6: text(&self.access_ipv6),
+            access_ipv4: Some(text(&self.access_ipv4)),
+            access_ipv6: Some(text(&self.access_ipv6)),
         }
+    }
+
+    fn matches(&self, filter: &VmFilter) -> bool {
+        let VmFilter { name, availability_zone: zone, tags, tags_any, not_tags, not_tags_any } = filter;
+        let has = |tag: &String| self.tags.contains(tag);
+        (name.is_none() || *name == self.name)
+            && (zone.is_empty() || Some(zone) == self.availability_zone.as_ref())
+            && tags.iter().all(has)
+            && (tags_any.is_empty() || tags_any.iter().any(has))
+            && (not_tags.is_empty() || !not_tags.iter().all(has))
+            && !not_tags_any.iter().any(has)
     }
 }
 
@@ -85,8 +100,8 @@ impl<'a> Nova<'a> {
         }
     }
 
-    pub fn named(&mut self, name: &str) -> Result<Found> {
-        let mut next = Some(format!("{}/servers/detail?name={}", self.session.nova_url, name_query(name)));
+    pub fn find(&mut self, filter: &VmFilter) -> Result<Found> {
+        let mut next = Some(format!("{}/servers/detail?{}", self.session.nova_url, query(filter)));
         let mut found = Found::None;
         while let Some(url) = next {
             let response = self.call("GET", &url, None)?;
@@ -95,7 +110,7 @@ impl<'a> Nova<'a> {
             }
             let page: Page = response.json()?;
             next = Link::find(&page.servers_links, "next").filter(|_| !page.servers.is_empty());
-            for vm in page.servers.into_iter().filter(|vm| vm.name.as_deref() == Some(name)) {
+            for vm in page.servers.into_iter().filter(|vm| vm.matches(filter)) {
                 let Found::None = found else { return Ok(Found::Several) };
                 found = Found::One(vm);
             }
@@ -149,9 +164,20 @@ fn refusal(response: &Response) -> Error {
     Error::new(reply::refusal("Nova", response, None))
 }
 
-/// Whether the same create may succeed later.
+/// Whether the same create may succeed later. Over quota is 403, as is a missing role. Both are mended in
+/// OpenStack, where no watch would notice.
 fn may_pass(status: u16) -> bool {
-    matches!(status, 401 | 408 | 429 | 500 | 502..)
+    matches!(status, 401 | 403 | 408 | 429 | 500 | 502..)
+}
+
+/// Only shortens the list, and [`Vm::matches`] decides: Nova silently drops the filters that a user may not use.
+fn query(filter: &VmFilter) -> String {
+    let name = filter.name.iter().map(|name| format!("name={}", name_query(name)));
+    let tags = [("tags", &filter.tags), ("tags-any", &filter.tags_any)].into_iter();
+    let tags = tags
+        .filter(|(_, tags)| !tags.is_empty())
+        .map(|(parameter, tags)| format!("{parameter}={}", utf8_percent_encode(&tags.join(","), ESCAPED)));
+    name.chain(tags).collect::<Vec<_>>().join("&")
 }
 
 /// Nova takes a regular expression. Backslashes clash with its own treatment of `|`, so special characters
@@ -172,8 +198,32 @@ mod tests {
     }
 
     #[test]
-    fn a_create_is_retried_only_if_the_cloud_was_at_fault() {
-        assert!([429, 500, 502, 503, 504].into_iter().all(may_pass));
-        assert!(![400, 403, 404, 409, 501].into_iter().any(may_pass));
+    fn tags_stay_text() {
+        let filter = json!({"name": "db", "tags": ["a&b", "c"], "tagsAny": ["d=e"], "notTags": ["f"]});
+        let filter = serde_json::from_value(filter).unwrap();
+        assert_eq!(query(&filter), "name=%5Edb%24&tags=a%26b%2Cc&tags-any=d%3De");
+    }
+
+    #[test]
+    fn each_part_of_a_filter_must_hold() {
+        let vm = json!({"id": "1", "name": "db", "tags": ["a", "b"], "OS-EXT-AZ:availability_zone": "z"});
+        let vm: Vm = serde_json::from_value(vm).unwrap();
+        for (part, holds, fails) in [
+            ("name", json!("db"), json!("DB")),
+            ("availabilityZone", json!("z"), json!("y")),
+            ("tags", json!(["a", "b"]), json!(["a", "x"])),
+            ("tagsAny", json!(["a", "x"]), json!(["x", "a,b"])),
+            ("notTags", json!(["a", "x"]), json!(["a", "b"])),
+            ("notTagsAny", json!(["x", "y"]), json!(["a", "x"])),
+        ] {
+            let matches = |value| vm.matches(&serde_json::from_value(json!({part: value})).unwrap());
+            assert_eq!([matches(holds), matches(fails)], [true, false], "{part}");
+        }
+    }
+
+    #[test]
+    fn a_create_is_retried_only_if_the_cloud_can_mend_it() {
+        assert!([403, 429, 500, 502, 503, 504].into_iter().all(may_pass));
+        assert!(![400, 404, 409, 501].into_iter().any(may_pass));
     }
 }

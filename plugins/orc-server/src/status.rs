@@ -5,9 +5,13 @@ use std::time::{Duration, SystemTime};
 use pintle_sdk::{ConditionStatus, prelude::*};
 
 use crate::{
+    STATUS_MANAGER,
     nova::Vm,
     types::{Server, Status},
 };
+
+/// A key in the plugin's state.
+const NO_ACCESS_ADDRESSES: &str = "the CRD has no access addresses";
 
 /// A step that may end the pass early.
 pub type Step<T> = Result<T, Outcome>;
@@ -51,8 +55,40 @@ pub enum Sighting {
     Seen(Vm),
 }
 
-/// The status to apply, without the id. `None` if the Server has it already, or has been released.
-pub fn changed(server: &Server, outcome: &Outcome, sighting: &Sighting, now: SystemTime) -> Option<Status> {
+/// Applies the status if it has changed.
+///
+/// ORC's later CRDs lack `accessIPv4` and `accessIPv6`, and an apply with an undeclared field is refused whole.
+/// The plugin may not read CRDs, so it learns this from a refusal.
+pub fn write(server: &Server, outcome: &Outcome, sighting: &Sighting, cx: &Context) -> Result<()> {
+    let Some(mut status) = desired(server, outcome, sighting, cx.now()) else { return Ok(()) };
+    let apply = |status: &Status| {
+        if is_stored(status, &server.status) {
+            return Ok(());
+        }
+        let api = cx.api::<Server>().subresource("status").if_uid(&server.metadata.uid);
+        let patch = Patch::Apply(json!({"status": status}));
+        api.field_manager(STATUS_MANAGER).force().patch(server.name(), &patch).map(drop)
+    };
+    if cx.state().get::<bool>(NO_ACCESS_ADDRESSES)?.is_none() {
+        match apply(&status) {
+            Err(error) if error.to_string().contains(".status.resource.accessIPv") => {}
+            applied => return applied,
+        }
+        cx.state().set(NO_ACCESS_ADDRESSES, &true, Duration::from_secs(3600))?;
+    }
+    if let Some(vm) = &mut status.resource {
+        (vm.access_ipv4, vm.access_ipv6) = (None, None);
+    }
+    apply(&status)
+}
+
+fn is_stored(new: &Status, old: &Status) -> bool {
+    let is_stored = |condition: &Condition| old.conditions.get(&condition.r#type) == Some(condition);
+    new.resource == old.resource && new.conditions.iter().all(is_stored)
+}
+
+/// The status without the id. `None` if the Server has been released.
+fn desired(server: &Server, outcome: &Outcome, sighting: &Sighting, now: SystemTime) -> Option<Status> {
     let old = &server.status;
     let condition = |r#type, status: ConditionStatus, reason, message: &str| {
         let mut new = Condition::new(r#type, status, reason).message(message);
@@ -71,14 +107,13 @@ pub fn changed(server: &Server, outcome: &Outcome, sighting: &Sighting, now: Sys
         Outcome::Invalid(why) | Outcome::Stuck(why) => (false, "InvalidConfiguration", &**why),
         Outcome::Unrecoverable(why) => (false, "UnrecoverableError", &**why),
     };
-    let available = match (sighting, outcome) {
-        (_, Outcome::Active) => condition("Available", true.into(), "Success", success),
-        (Sighting::Seen(vm), Outcome::Waiting(_) | Outcome::Polling(..))
-            if server.is_terminating() && vm.state() == "ACTIVE" =>
-        {
+    let is_active = matches!(sighting, Sighting::Seen(vm) if vm.state() == "ACTIVE");
+    let available = match outcome {
+        Outcome::Active => condition("Available", true.into(), "Success", success),
+        Outcome::Waiting(_) | Outcome::Polling(..) if server.is_terminating() && is_active => {
             condition("Available", true.into(), "Success", success)
         }
-        (Sighting::Unread, Outcome::Transient(_)) if old.id.is_some() => {
+        Outcome::Transient(_) if old.id.is_some() && (is_active || matches!(sighting, Sighting::Unread)) => {
             condition("Available", ConditionStatus::Unknown, reason, message)
         }
         _ => condition("Available", false.into(), reason, message),
@@ -92,8 +127,7 @@ pub fn changed(server: &Server, outcome: &Outcome, sighting: &Sighting, now: Sys
     let mut new = Status { resource, ..Status::default() };
     new.conditions.set(available, now);
     new.conditions.set(condition("Progressing", progressing.into(), reason, message), now);
-    let is_stored = |condition: &Condition| old.conditions.get(&condition.r#type) == Some(condition);
-    (new.resource != old.resource || !new.conditions.iter().all(is_stored)).then_some(new)
+    Some(new)
 }
 
 #[cfg(test)]
@@ -103,6 +137,10 @@ mod tests {
     use ConditionStatus::{False, True, Unknown};
 
     use super::*;
+
+    fn changed(server: &Server, outcome: &Outcome, sighting: &Sighting, now: SystemTime) -> Option<Status> {
+        desired(server, outcome, sighting, now).filter(|status| !is_stored(status, &server.status))
+    }
 
     fn at(seconds: u64) -> SystemTime {
         UNIX_EPOCH + Duration::from_secs(seconds)

@@ -1,4 +1,6 @@
-use pintle_sdk::prelude::*;
+use std::fmt;
+
+use pintle_sdk::{StrictSpec, prelude::*};
 
 const ORC: &str = "openstack.k-orc.cloud/v1alpha1";
 
@@ -6,7 +8,7 @@ const ORC: &str = "openstack.k-orc.cloud/v1alpha1";
 #[serde(default)]
 pub struct Server {
     pub metadata: ObjectMeta,
-    pub spec: Spec,
+    pub spec: StrictSpec<Spec>,
     pub status: Status,
 }
 resource!(Server, ORC, "servers");
@@ -16,12 +18,24 @@ impl Server {
         self.spec.resource.as_ref().and_then(|resource| resource.name.as_deref()).unwrap_or(self.name())
     }
 
-    pub fn is_managed(&self) -> bool {
-        self.spec.management_policy != "unmanaged"
+    /// Refuses the fields, and the policies, that only a newer CRD has.
+    pub fn check(&self) -> Result<()> {
+        self.spec.check()?;
+        let (field, value) = match (&*self.spec.management_policy, &*self.spec.managed_options.on_delete) {
+            ("" | "managed" | "unmanaged", "" | "delete" | "detach") => return Ok(()),
+            ("" | "managed" | "unmanaged", value) => ("spec.managedOptions.onDelete", value),
+            (value, _) => ("spec.managementPolicy", value),
+        };
+        Err(Error::terminal(format!("this plugin does not implement {field}: {value:?}; choose another")))
     }
 
+    pub fn is_managed(&self) -> bool {
+        matches!(&*self.spec.management_policy, "" | "managed")
+    }
+
+    /// A policy that is not known deletes nothing.
     pub fn takes_its_vm_along(&self) -> bool {
-        self.is_managed() && self.spec.managed_options.on_delete != "detach"
+        self.is_managed() && matches!(&*self.spec.managed_options.on_delete, "" | "delete")
     }
 }
 
@@ -74,12 +88,39 @@ pub struct UserData {
 #[serde(default)]
 pub struct Import {
     pub id: Option<String>,
-    pub filter: ImportFilter,
+    pub filter: VmFilter,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct ImportFilter {
+/// A VM matches if every part that is given holds.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VmFilter {
     pub name: Option<String>,
+    pub availability_zone: String,
+    /// It has all of these.
+    pub tags: Vec<String>,
+    /// It has at least one of these.
+    pub tags_any: Vec<String>,
+    /// It lacks at least one of these.
+    pub not_tags: Vec<String>,
+    /// It has none of these.
+    pub not_tags_any: Vec<String>,
+}
+
+impl VmFilter {
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.into()), ..Self::default() }
+    }
+}
+
+/// Follows the words "a VM".
+impl fmt::Display for VmFilter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) if *self == Self::named(name) => write!(f, "named {name:?}"),
+            _ => f.write_str("that matches spec.import.filter"),
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -99,10 +140,10 @@ pub struct VmStatus {
     pub status: String,
     #[serde(rename = "hostID")]
     pub host_id: String,
-    #[serde(rename = "accessIPv4")]
-    pub access_ipv4: String,
-    #[serde(rename = "accessIPv6")]
-    pub access_ipv6: String,
+    #[serde(rename = "accessIPv4", skip_serializing_if = "Option::is_none")]
+    pub access_ipv4: Option<String>,
+    #[serde(rename = "accessIPv6", skip_serializing_if = "Option::is_none")]
+    pub access_ipv6: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

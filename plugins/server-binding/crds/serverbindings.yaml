@@ -35,6 +35,8 @@ spec:
                     resourceVersion: {type: string}
                     fieldPath: {type: string}
                 serverClassRef: *reference
+                hostname: {type: string}
+                addresses: {type: array, items: {type: string}}
                 siderolink:
                   type: object
                   required: [address, publicKey]

@@ -40,7 +40,9 @@ fn binding(machine: &MetalMachine, server: &Server) -> ServerBinding {
             server_class_ref: class
                 .map(|class| reference("ServerClass", &class.name))
                 .or_else(|| machine.spec.server_class_ref.clone()),
-        },
+            ..Default::default()
+        }
+        .into(),
         ..Default::default()
     }
 }

@@ -1,4 +1,4 @@
-use pintle_sdk::prelude::*;
+use pintle_sdk::{StrictSpec, prelude::*};
 
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1alpha3";
 
@@ -6,7 +6,7 @@ const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1alpha3";
 #[serde(default)]
 pub struct ServerBinding {
     pub metadata: ObjectMeta,
-    pub spec: BindingSpec,
+    pub spec: StrictSpec<BindingSpec>,
     pub status: BindingStatus,
 }
 resource!(ServerBinding, INFRASTRUCTURE, "serverbindings");
@@ -16,12 +16,28 @@ resource!(ServerBinding, INFRASTRUCTURE, "serverbindings");
 pub struct BindingSpec {
     pub metal_machine_ref: ObjectReference,
     pub server_class_ref: Option<ObjectReference>,
+    // Sidero's other components record these three.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub siderolink: Option<SideroLink>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub addresses: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hostname: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SideroLink {
+    address: String,
+    public_key: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BindingStatus {
     pub ready: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Conditions>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -21,6 +21,7 @@ impl Controller for Annotator {
     }
 
     fn reconcile(binding: &mut ServerBinding, cx: &Context) -> Result<Action> {
+        binding.spec.check()?;
         let cidr = &binding.spec.siderolink.address;
         let Some(address) = address::of_cidr(cidr) else {
             if !cidr.is_empty() {

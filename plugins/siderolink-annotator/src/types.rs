@@ -1,4 +1,4 @@
-use pintle_sdk::prelude::*;
+use pintle_sdk::{StrictSpec, prelude::*};
 
 const INFRASTRUCTURE: &str = "infrastructure.cluster.x-k8s.io/v1alpha3";
 
@@ -16,7 +16,7 @@ pub struct Record<'a> {
 #[serde(default)]
 pub struct ServerBinding {
     pub metadata: ObjectMeta,
-    pub spec: BindingSpec,
+    pub spec: StrictSpec<BindingSpec>,
 }
 resource!(ServerBinding, INFRASTRUCTURE, "serverbindings");
 
@@ -25,12 +25,18 @@ resource!(ServerBinding, INFRASTRUCTURE, "serverbindings");
 pub struct BindingSpec {
     pub metal_machine_ref: ObjectReference,
     pub siderolink: SideroLink,
+    // These three have no bearing on a record.
+    server_class_ref: ObjectReference,
+    addresses: Vec<String>,
+    hostname: String,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct SideroLink {
     pub address: String,
+    /// WireGuard's business.
+    public_key: String,
 }
 
 #[derive(Serialize, Deserialize)]

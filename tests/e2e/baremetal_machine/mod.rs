@@ -2,6 +2,7 @@
 
 mod association;
 mod deletion;
+mod newer_crds;
 mod preconditions;
 mod provisioning;
 

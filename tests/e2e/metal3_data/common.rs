@@ -46,6 +46,12 @@ impl Port {
         host.file(file).arg("--allow-unsigned").arg("--plugin-dir").arg(plugin(self.name).parent().unwrap())
     }
 
+    /// A host that serves only `lab`, of another cluster than the shared one.
+    pub fn host_on(&self, cluster: &Cluster, lab: &Api) -> HostBuilder {
+        self.host(lab, json!({}), &[])
+            .kubeconfig(cluster.account_with_rules(self.permissions["rules"].clone()))
+    }
+
     /// Runs the plugin's `samples/apply.sh` and returns what it printed.
     pub fn apply_samples(&self, lab: &Api) -> String {
         let kubectl = std::path::absolute(tool("kubectl")).unwrap();

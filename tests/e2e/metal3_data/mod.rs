@@ -3,6 +3,7 @@
 mod addresses;
 pub(crate) mod common;
 mod deletion;
+mod newer_crds;
 mod preconditions;
 mod rendering;
 

@@ -244,6 +244,19 @@ fn scenario_10_a_create_that_meets_503_and_429_is_retried_after_a_new_list() {
 }
 
 #[test]
+fn a_create_over_quota_is_retried_unaided() {
+    let (lab, host) = Lab::start();
+    lab.cloud.refuse("POST", 403, "Quota exceeded for instances.");
+    lab.create(server("web"));
+    assert_eq!(host.log.wait_failed_pass(&lab.key("web"))["terminal"], false);
+    assert_eq!(statuses(&lab.wait_reason("web", "TransientError", "403: Quota exceeded")), ["False", "True"]);
+
+    lab.cloud.recover();
+    wait_available(&lab, "web");
+    assert_eq!(lab.cloud.vm_names(), ["web"]);
+}
+
+#[test]
 fn a_terminating_image_is_not_built_on() {
     let (lab, host) = Lab::start();
     let mut image = ready(IMAGE, "leaving");

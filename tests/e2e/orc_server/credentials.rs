@@ -74,6 +74,48 @@ fn scenario_17_a_wrong_ca_is_a_transient_error_even_when_a_token_is_cached() {
 }
 
 #[test]
+fn the_only_entry_of_regions_is_the_region() {
+    let (lab, _host) = Lab::start();
+    let mut cloud = robot(&lab.cloud);
+    cloud["regions"] = json!(["RegionTwo"]);
+    import_with(&lab, "south", cloud, "");
+
+    wait_available(&lab, "south");
+    for call in lab.cloud.nova.calls() {
+        assert!(call.uri.path().starts_with("/RegionTwo/public/"), "{}", call.uri);
+    }
+}
+
+#[test]
+fn credentials_that_ask_for_another_place_or_identity_are_refused_by_name() {
+    let (lab, _host) = Lab::start();
+    let refuses = |name, cloud, cause| {
+        import_with(&lab, name, cloud, "");
+        let server = lab.wait_for(SERVER, name, |server| server["status"]["conditions"].is_array());
+        assert!(condition(&server, "Progressing")["message"].as_str().unwrap().contains(cause), "{server}");
+    };
+    for (name, key, value) in [
+        ("regions", "regions", json!(["RegionTwo", "RegionOne"])),
+        ("override", "compute_endpoint_override", json!(lab.cloud.nova.origin)),
+        ("federated", "auth_type", json!("v3oidcpassword")),
+    ] {
+        let mut cloud = robot(&lab.cloud);
+        cloud[key] = value;
+        refuses(name, cloud, key);
+    }
+    let with_auth = |key: &str| {
+        let mut cloud = robot(&lab.cloud);
+        cloud["auth"][key] = "other".into();
+        cloud
+    };
+    refuses("trustee", with_auth("trust_id"), "auth.trust_id");
+    assert_eq!(lab.cloud.keystone.connections(), 0);
+
+    refuses("project", with_auth("project_name"), "another project than project_name");
+    assert_eq!(lab.cloud.nova.connections(), 0);
+}
+
+#[test]
 fn verify_false_works_only_where_the_operator_allows_it() {
     let lab = Lab::empty(Cloud::start(Some(&Authority::new())));
     let mut cloud = robot(&lab.cloud);

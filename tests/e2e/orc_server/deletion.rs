@@ -177,3 +177,19 @@ fn a_refused_delete_is_retried_and_its_404_means_gone() {
     );
     assert_eq!(lab.cloud.deletes(), 2);
 }
+
+#[test]
+fn a_locked_vm_is_not_reported_as_unavailable_while_its_deletion_is_retried() {
+    let (lab, _host) = Lab::start();
+    lab.provide(server("web"));
+    lab.cloud.refuse("DELETE", 409, "The instance is locked.");
+
+    lab.delete(SERVER, "web");
+    let web = lab.wait_reason("web", "TransientError", "locked");
+    assert_eq!(statuses(&web), ["Unknown", "True"]);
+    assert_eq!(web["status"]["resource"]["status"], "ACTIVE");
+
+    lab.cloud.recover();
+    lab.wait_gone(SERVER, "web");
+    assert!(lab.cloud.vms().is_empty());
+}

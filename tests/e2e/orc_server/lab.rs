@@ -16,12 +16,22 @@ static ACCOUNT: LazyLock<Kubeconfig> = LazyLock::new(|| Cluster::shared().accoun
 /// Dereferences to the namespace.
 pub struct Lab {
     namespace: Api,
+    account: Kubeconfig,
     pub cloud: Cloud,
 }
 
 impl Lab {
     pub fn empty(cloud: Cloud) -> Lab {
-        Lab { namespace: Cluster::shared().crds("orc").fresh_namespace(), cloud }
+        Lab { namespace: Cluster::shared().crds("orc").fresh_namespace(), account: ACCOUNT.clone(), cloud }
+    }
+
+    /// Furnished, on the cluster that has the newer CRDs.
+    pub fn newer() -> Lab {
+        let cluster = Cluster::with_newer_crds("orc");
+        let (namespace, account) = (cluster.fresh_namespace(), cluster.account_with_rules(RULES.clone()));
+        let lab = Lab { namespace, account, cloud: Cloud::start(None) };
+        objects::furnish(&lab, &lab.cloud);
+        lab
     }
 
     /// With credentials, an Image and a Flavor, and a running host.
@@ -44,7 +54,7 @@ impl Lab {
     pub fn host_granting(&self, http: Value) -> HostBuilder {
         let file =
             plugin_file(&plugin("orc-server"), json!({"permissions": {"rules": *RULES, "http": http}}));
-        let host = Host::on(Cluster::shared()).kubeconfig(ACCOUNT.clone());
+        let host = Host::on(Cluster::shared()).kubeconfig(self.account.clone());
         host.namespace(self.name()).file(file).arg("--allow-unsigned")
     }
 

@@ -4,6 +4,7 @@ mod creation;
 mod credentials;
 mod deletion;
 mod lab;
+mod newer_crds;
 pub(crate) mod objects;
 pub(crate) mod openstack;
 mod status;

@@ -241,3 +241,22 @@ fn the_sample_gives_the_answer_in_the_readme() {
         "{answer}"
     );
 }
+
+#[test]
+fn a_binding_with_a_field_that_is_not_implemented_gets_no_record() {
+    let cluster = sidero::lease_on(Cluster::with_newer_crds("sidero"));
+    let mut binding = binding("s1", "fdae:0:0:1::a/64");
+    binding["spec"]["nextSwitch"] = true.into();
+    binding["spec"]["hostname"] = "n1".into();
+    binding["spec"]["addresses"] = json!(["10.5.0.9"]);
+    binding["spec"]["serverClassRef"] = json!({"name": "small"});
+    cluster.create(binding);
+    let host = Host::on(&cluster).file(plugin("siderolink-annotator")).start();
+
+    assert_eq!(look_up(&host, ADDRESS), None);
+    let error = host.log.wait_failed_pass("s1")["error"].to_string();
+    assert!(error.contains("implement spec.nextSwitch:"), "{error}");
+
+    cluster.patch(SERVER_BINDING, "s1", json!({"spec": {"nextSwitch": null}}));
+    wait_answer(&host, ADDRESS, record("s1", "c1", ""));
+}

@@ -44,6 +44,7 @@ pub(crate) struct Vm {
     pub id: String,
     pub name: String,
     pub status: String,
+    pub tags: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -99,6 +100,13 @@ impl Cloud {
     /// Returns the id of a new `ACTIVE` VM.
     pub fn add_vm(&self, name: &str) -> String {
         self.state.lock().add_vm(name, "ACTIVE")
+    }
+
+    pub fn add_tagged_vm(&self, name: &str, tags: &[&str]) -> String {
+        let mut state = self.state.lock();
+        let id = state.add_vm(name, "ACTIVE");
+        state.vms.last_mut().unwrap().tags = tags.iter().map(|tag| tag.to_string()).collect();
+        id
     }
 
     pub fn set_status(&self, id: &str, status: &str) {
@@ -163,7 +171,7 @@ impl Drop for Cloud {
 impl State {
     fn add_vm(&mut self, name: &str, status: &str) -> String {
         let id = uuid(fastrand::u64(..));
-        self.vms.push(Vm { id: id.clone(), name: name.into(), status: status.into() });
+        self.vms.push(Vm { id: id.clone(), name: name.into(), status: status.into(), tags: Vec::new() });
         id
     }
 

@@ -95,8 +95,16 @@ fn create(state: &mut State, call: &Call) -> Result<Answer, Violation> {
 
 fn list(state: &State, origin: &str, call: &Call) -> Result<Answer, Violation> {
     let query = call.query();
-    require(query.keys().all(|name| name == "name" || name == "marker"), 400, "unknown parameters")?;
-    let pattern = query.get("name").ok_or((400, "listing every VM is too costly"))?;
+    let known = ["name", "tags", "tags-any", "marker"];
+    require(query.keys().all(|name| known.contains(&name.as_str())), 400, "unknown parameters")?;
+    let filters: Vec<_> = query.iter().filter(|(name, _)| *name != "marker").collect();
+    require(!filters.is_empty(), 400, "listing every VM is too costly")?;
+    let is_tagged = |vm: &Vm| {
+        let has = |tag: &str| vm.tags.iter().any(|own| own == tag);
+        query.get("tags").is_none_or(|tags| tags.split(',').all(has))
+            && query.get("tags-any").is_none_or(|tags| tags.split(',').any(has))
+    };
+    let pattern = query.get("name").map_or("", String::as_str);
     let regex =
         RegexBuilder::new(pattern).case_insensitive(true).build().map_err(|_| (400, "a bad pattern"))?;
     let start = match query.get("marker").map(|marker| state.vms.iter().position(|vm| vm.id == *marker)) {
@@ -104,13 +112,17 @@ fn list(state: &State, origin: &str, call: &Call) -> Result<Answer, Violation> {
         Some(Some(position)) => position + 1,
         Some(None) => return Ok(error(400, "The marker is not found.")),
     };
-    let page: Vec<_> =
-        state.vms[start..].iter().filter(|vm| regex.is_match(&vm.name)).take(PAGE_SIZE).collect();
+    let page: Vec<_> = state.vms[start..]
+        .iter()
+        .filter(|vm| regex.is_match(&vm.name) && is_tagged(vm))
+        .take(PAGE_SIZE)
+        .collect();
     let mut body = json!({"servers": page.iter().copied().map(detail).collect::<Vec<_>>()});
     // Any full page has a link, even the last.
     if let Some(last) = page.get(PAGE_SIZE - 1) {
         let base = format!("{origin}{}", call.uri.path());
-        let next = url::Url::parse_with_params(&base, [("name", pattern), ("marker", &last.id)]).unwrap();
+        let mut next = url::Url::parse_with_params(&base, filters).unwrap();
+        next.query_pairs_mut().append_pair("marker", &last.id);
         body["servers_links"] = json!([{"rel": "next", "href": next.as_str()}]);
     }
     Ok(Answer::json(200, body))
@@ -121,6 +133,7 @@ fn detail(vm: &Vm) -> Value {
         "id": vm.id, "name": vm.name, "status": vm.status, "tenant_id": PROJECT_ID,
         "hostId": if vm.status == "BUILD" { "" } else { "host-1" }, "accessIPv4": "192.0.2.7", "accessIPv6": "",
         "image": "", "flavor": {"original_name": "tiny", "ram": 512}, "key_name": null, "addresses": {},
+        "tags": vm.tags, "OS-EXT-AZ:availability_zone": "nova",
     });
     if vm.status == "ERROR" {
         detail["fault"] =
