@@ -1,3 +1,4 @@
 //! The tests that take too long for every change. `make test-slow` runs them.
 
+mod chaos;
 mod openstack;

@@ -161,12 +161,17 @@ impl Api {
     /// A raw request. `body` is a `Value` or `None`; that of a PATCH is a merge patch.
     #[track_caller]
     pub fn request(&self, method: &str, path: &str, body: impl Into<Option<Value>>) -> Response {
-        let content_type =
-            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        match body.into() {
-            Some(body) => self.request_as(method, path, content_type, body),
-            None => Response::to(self.prepare(method, path)),
-        }
+        Response::to(self.prepare_json(method, path, body.into()))
+    }
+
+    /// Like [`Api::request`], for a server that may be down.
+    pub fn try_request(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl Into<Option<Value>>,
+    ) -> Result<Response, String> {
+        Response::try_to(self.prepare_json(method, path, body.into()))
     }
 
     /// A raw request with a content type of the caller's choice.
@@ -229,6 +234,17 @@ impl Api {
         self.prepare("GET", "/readyz").send().is_ok_and(|response| response.status().is_success())
     }
 
+    fn prepare_json(&self, method: &str, path: &str, body: Option<Value>) -> RequestBuilder {
+        let content_type =
+            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        match body {
+            Some(body) => {
+                self.prepare(method, path).header("content-type", content_type).body(body.to_string())
+            }
+            None => self.prepare(method, path),
+        }
+    }
+
     fn prepare(&self, method: &str, path: &str) -> RequestBuilder {
         let Connection { client, server, token, .. } = &*self.connection;
         client.request(method.parse().expect("an HTTP method"), format!("{server}{path}")).bearer_auth(token)
@@ -247,6 +263,13 @@ pub struct Response {
 impl Response {
     #[track_caller]
     pub(crate) fn to(request: RequestBuilder) -> Response {
+        match Response::try_to(request) {
+            Ok(response) => response,
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    fn try_to(request: RequestBuilder) -> Result<Response, String> {
         let (client, request) = request.build_split();
         let request = request.expect("build a request");
         let summary = format!("{} {}", request.method(), request.url());
@@ -254,10 +277,7 @@ impl Response {
             let (status, headers) = (response.status().as_u16(), response.headers().clone());
             Ok(Response { status, headers, body: response.text()?, request: summary.clone() })
         });
-        match response {
-            Ok(response) => response,
-            Err(error) => panic!("{summary} got no reply: {error:?}"),
-        }
+        response.map_err(|error| format!("{summary} got no reply: {error:?}"))
     }
 
     /// Asserts a 2xx status and parses the body.

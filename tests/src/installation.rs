@@ -11,6 +11,7 @@
 use std::fs;
 use std::path::Path;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -178,4 +179,9 @@ impl<'a> Installation<'a> {
 pub fn condition<'v>(object: &'v Value, r#type: &str) -> &'v Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
     conditions.find(|condition| condition["type"] == r#type).unwrap_or(&Value::Null)
+}
+
+/// A canary step has the keys for which this is below its percent.
+pub fn percentile(key: &str) -> u32 {
+    u32::from_be_bytes(*digest(&SHA256, key.as_bytes()).as_ref().first_chunk().unwrap()) % 100
 }

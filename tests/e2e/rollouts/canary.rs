@@ -7,7 +7,7 @@ use std::time::Duration;
 use pintle_tests::installation::condition;
 use pintle_tests::{Cluster, Proxy, Request, Value, eventually, json};
 
-use super::lab::{Lab, PARCEL, PARCELS, SECRET, active, candidate, keys_of, passes, percentile};
+use super::lab::{Lab, PARCEL, PARCELS, SECRET, active, candidate, keys_of, passes};
 
 #[test]
 fn a_version_that_traps_on_a_tenth_of_1000_objects_is_rolled_back_within_its_step() {

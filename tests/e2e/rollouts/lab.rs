@@ -5,8 +5,7 @@ use std::ops::{Deref, Range};
 use std::process::Command;
 use std::time::Duration;
 
-use aws_lc_rs::digest::{SHA256, digest};
-use pintle_tests::installation::Installation;
+use pintle_tests::installation::{Installation, percentile};
 use pintle_tests::{
     Api, Cluster, Finish, Host, HostBuilder, Kind, Log, Output, Value, eventually_within, fixture, json,
     pintle, repository,
@@ -148,11 +147,6 @@ pub fn command(cluster: &Cluster, subcommand: &str) -> Command {
 pub fn exits(code: i32, output: Output) -> String {
     assert_eq!(output.status.code(), Some(code), "{output}");
     output.stdout
-}
-
-/// A step has the keys for which this is below its percent.
-pub fn percentile(key: &str) -> u32 {
-    u32::from_be_bytes(*digest(&SHA256, key.as_bytes()).as_ref().first_chunk().unwrap()) % 100
 }
 
 #[track_caller]

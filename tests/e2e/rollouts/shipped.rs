@@ -4,7 +4,7 @@ use pintle_tests::installation::Installation;
 use pintle_tests::sidero::{self, SERVER, SERVER_BINDING, wait_ready};
 use pintle_tests::{Cluster, Host, Value, eventually, fixture, json, plugin};
 
-use super::lab::{active, candidate, keys_of, percentile};
+use super::lab::{active, candidate, keys_of};
 
 const BINDINGS: &str = "bindings";
 

@@ -1,0 +1,63 @@
+//! Two replicas run the `chaos` fixture under steady edits, while faults and rollouts follow a seeded plan.
+//!
+//! The run is judged from outside the host: by every change that etcd stores ([`oracle`]), by the API server's audit
+//! log ([`audit`]) and by what the kernel says of the processes ([`usage`]).
+
+mod audit;
+mod etcd;
+mod faults;
+mod lab;
+mod oracle;
+mod oracle_tests;
+mod plan;
+mod replicas;
+mod rollouts;
+mod stored;
+mod usage;
+mod workload;
+
+use std::env::{self, VarError};
+use std::io::Write;
+use std::time::Instant;
+
+use lab::Lab;
+
+#[test]
+fn nothing_is_lost_through_faults_and_rollouts() {
+    let (seed, rounds) = (number("PINTLE_CHAOS_SEED", 1), number("PINTLE_CHAOS_ROUNDS", 1));
+    assert!(rounds > 0, "PINTLE_CHAOS_ROUNDS must be at least 1");
+    let started = Instant::now();
+    // Past the test runner's capture, so that a run that passes or hangs shows its seed too.
+    let say = |text: String| {
+        writeln!(std::io::stderr(), "chaos {:>4}s  {text}", started.elapsed().as_secs()).expect("print");
+    };
+    say(format!("PINTLE_CHAOS_SEED={seed} PINTLE_CHAOS_ROUNDS={rounds}"));
+
+    let mut lab = Lab::start(seed);
+    for episode in plan::episodes(seed, rounds) {
+        if env::var("ONLY")
+            .is_ok_and(|only| !only.split(',').any(|f| format!("{:?}", episode.fault).starts_with(f)))
+        {
+            continue;
+        } // DEV
+        say(format!("{:?}, then {:?}", episode.rollout, episode.fault));
+        if env::var("ONLY").is_err()
+        // DEV
+        {
+            episode.rollout.carry_out(&mut lab);
+        }
+        lab.work_for(episode.lead_in);
+        episode.fault.inject(&mut lab);
+        say(format!("  settled: {}", lab.settle()));
+    }
+    say(lab.finish());
+}
+
+fn number(variable: &str, default: u64) -> u64 {
+    match env::var(variable) {
+        Err(VarError::NotPresent) => default,
+        text => {
+            text.ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| panic!("{variable} is no number"))
+        }
+    }
+}
