@@ -30,8 +30,9 @@ macro_rules! call {
 /// # Ok(()) }
 /// ```
 ///
-/// A call ignores the options that do not concern it. A write of a whole object goes to that object's
-/// namespace, if it has one.
+/// A write honours its preconditions or fails, and no call takes an object for its subresource. Other options
+/// that do not concern a call are ignored. A write of a whole object goes to that object's namespace, if it has
+/// one, and leaves out members that are `None`.
 #[must_use]
 pub struct Api<T> {
     kind: types::Kind,
@@ -101,7 +102,8 @@ impl<T: Resource> Api<T> {
         self.with("index", json!({"path": path, "value": value}))
     }
 
-    /// Patches go to this subresource, such as `status`.
+    /// Patches go to this subresource. Reads and edits allow only `status`, which is part of the object; any
+    /// other call fails.
     pub fn subresource(self, name: &str) -> Self {
         self.with("subresource", name)
     }
@@ -116,17 +118,18 @@ impl<T: Resource> Api<T> {
         self.with("force", true)
     }
 
-    /// A patch or delete lands only on the object with this uid.
+    /// A patch, edit or delete lands only on the object with this uid.
     pub fn if_uid(self, uid: &str) -> Self {
         self.with("uid", uid)
     }
 
-    /// A patch or delete lands only on this version.
+    /// A patch, edit or delete lands only on this version.
     pub fn if_version(self, resource_version: &str) -> Self {
         self.with("resourceVersion", resource_version)
     }
 
-    /// An edit fails with a conflict if anyone else has written to the object since it was read.
+    /// A write fails with a conflict if anyone else has written to the object since it was read. An edit or
+    /// apply takes the version from its object. A patch or delete has only a name, so it needs [`Api::if_version`].
     pub fn locked(self) -> Self {
         self.with("lock", true)
     }
@@ -155,10 +158,11 @@ impl<T: Resource> Api<T> {
 
     /// Returns the stored object.
     pub fn create(&self, object: &T) -> Result<T> {
-        let body = json::without_nulls(object)?;
-        let namespace = self.key_of(&body).namespace;
-        let options = self.options(&["fieldManager"], None);
-        self.parse(&call!(self.create(&namespace, &json::write(&body, 0)?, &options))?)
+        self.check_subresource("create", &[])?;
+        let body = json::write_object(object, 0)?;
+        let namespace = self.key_of(&body)?.namespace;
+        let options = self.options(&["fieldManager"], keep_nulls(&[&body]));
+        self.parse(&call!(self.create(&namespace, &body, &options))?)
     }
 
     /// Like [`Api::create`], but `None` if the name is taken.
@@ -169,8 +173,9 @@ impl<T: Resource> Api<T> {
     /// Creates the object or makes these fields so, by forced server-side apply. Fields that an earlier
     /// apply set and this one leaves out are removed. Needs `create` and `patch`.
     pub fn apply(&self, object: &T) -> Result<T> {
-        let body = json::without_nulls(object)?;
-        self.send_patch(self.key_of(&body), types::PatchType::Apply, &body, Some(("force", true.into())))
+        let body = json::write_object(object, 0)?;
+        let extra = keep_nulls(&[&body]).into_iter().chain([("force", true.into())]);
+        self.send_patch(self.key_of(&body)?, types::PatchType::Apply, &body, extra)
     }
 
     /// Returns the stored object.
@@ -180,15 +185,17 @@ impl<T: Resource> Api<T> {
             Patch::Json(body) => (types::PatchType::Json, body),
             Patch::Apply(body) => (types::PatchType::Apply, body),
         };
-        self.send_patch(Key::new(&self.namespace, name), patch_type, body, None)
+        self.send_patch(Key::new(&self.namespace, name), patch_type, &json::write(body, 0)?, None)
     }
 
     /// Saves what `change` does to an object that was read, and nothing else. If that fails, `object` is as
     /// it was. Needs `get` and `patch`.
     pub fn edit(&self, object: &mut T, change: impl FnOnce(&mut T)) -> Result<()> {
-        let before = serde_json::to_vec(object)?;
+        self.check_subresource("edit", &["status"])?;
+        let before = json::write_object(object, 0)?;
+        self.check_preconditions(&before)?;
         change(object);
-        let after = serde_json::to_vec(object)?;
+        let after = json::write_object(object, before.len())?;
         if before != after {
             let saved = self.save_bytes(&before, &after);
             // Left changed, it would make a second try look as if there were nothing to save.
@@ -200,30 +207,82 @@ impl<T: Resource> Api<T> {
 
     /// Returns whether there was such an object. Finalizers may keep it for a while yet.
     pub fn delete(&self, name: &str) -> Result<bool> {
+        self.check_subresource("delete", &[])?;
+        self.check_lock("delete", b"{}")?;
         let key = Key::new(&self.namespace, name).into_host();
         let options = self.options(&["uid", "resourceVersion", "propagationPolicy"], None);
         Ok(unless(ErrorCode::NotFound, call!(self.delete(&key, &options)))?.is_some())
     }
 
     pub(crate) fn get_bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
+        self.check_subresource("get", &["status"])?;
         let key = Key::new(&self.namespace, name).into_host();
         unless(ErrorCode::NotFound, call!(self.get(&key, &self.options(&["live", "metadataOnly"], None))))
     }
 
     pub(crate) fn save_bytes(&self, before: &[u8], after: &[u8]) -> Result<Vec<u8>> {
-        call!(self.save(before, after, &self.options(&["lock", "ownedConditions", "fieldManager"], None)))
+        let lock = self.options.contains_key("resourceVersion").then(|| ("lock", true.into()));
+        let extra = keep_nulls(&[before, after]).into_iter().chain(lock);
+        call!(self.save(before, after, &self.options(&["lock", "ownedConditions", "fieldManager"], extra)))
     }
 
     fn send_patch(
         &self,
         key: Key,
         r#type: types::PatchType,
-        body: &Value,
-        extra: Option<(&str, Value)>,
+        body: &[u8],
+        extra: impl IntoIterator<Item = Extra>,
     ) -> Result<T> {
+        self.check_lock("patch", body)?;
         let options =
             self.options(&["subresource", "fieldManager", "force", "uid", "resourceVersion"], extra);
-        self.parse(&call!(self.patch(&key.into_host(), r#type, &json::write(body, 0)?, &options))?)
+        self.parse(&call!(self.patch(&key.into_host(), r#type, body, &options))?)
+    }
+
+    fn check_subresource(&self, call: &str, allowed: &[&str]) -> Result<()> {
+        match self.option("subresource").filter(|name| !name.is_empty() && !allowed.contains(name)) {
+            Some(name) => {
+                Err(Error::with_code(ErrorCode::Invalid, format!("cannot {call} the subresource {name}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The server does the locking, given a version in the options or in the body.
+    fn check_lock(&self, call: &str, body: &[u8]) -> Result<()> {
+        let has_version = || {
+            self.option("resourceVersion").is_some_and(|version| !version.is_empty())
+                || serde_json::from_slice(body)
+                    .is_ok_and(|body: Identity| !body.metadata.resource_version.is_empty())
+        };
+        if self.options.contains_key("lock") && !has_version() {
+            let why = format!("a locked {call} needs the version that was read: give it with `if_version`");
+            return Err(Error::with_code(ErrorCode::Invalid, why));
+        }
+        Ok(())
+    }
+
+    /// A save is for the uid and the version that its object has.
+    fn check_preconditions(&self, object: &[u8]) -> Result<()> {
+        let wanted = ["uid", "resourceVersion"].map(|name| self.option(name));
+        if wanted == [None, None] {
+            return Ok(());
+        }
+        let metadata = serde_json::from_slice::<Identity>(object)?.metadata;
+        let mut pairs =
+            wanted.into_iter().zip([("uid", &metadata.uid), ("version", &metadata.resource_version)]);
+        pairs.try_for_each(|(wanted, (what, own))| match wanted.filter(|wanted| wanted != own) {
+            None => Ok(()),
+            Some(wanted) => {
+                let why =
+                    format!("{} {} has the {what} {own:?}, not {wanted:?}", self.kind.kind, metadata.key());
+                Err(Error::with_code(ErrorCode::Conflict, why))
+            }
+        })
+    }
+
+    fn option(&self, name: &str) -> Option<&str> {
+        self.options.get(name)?.as_str()
     }
 
     fn with(mut self, option: &str, value: impl Into<Value>) -> Self {
@@ -231,16 +290,16 @@ impl<T: Resource> Api<T> {
         self
     }
 
-    fn options(&self, wanted: &[&str], extra: Option<(&str, Value)>) -> Vec<u8> {
+    fn options(&self, wanted: &[&str], extra: impl IntoIterator<Item = Extra>) -> Vec<u8> {
         let mut options = self.options.clone();
         options.retain(|name, _| wanted.contains(&name.as_str()));
-        options.extend(extra.map(|(name, value)| (name.into(), value)));
+        options.extend(extra.into_iter().map(|(name, value)| (name.into(), value)));
         if options.is_empty() { Vec::new() } else { Value::Object(options).to_string().into() }
     }
 
-    fn key_of(&self, object: &Value) -> Key {
-        let field = |name: &str| object["metadata"][name].as_str();
-        Key::new(field("namespace").unwrap_or(&self.namespace), field("name").unwrap_or_default())
+    fn key_of(&self, object: &[u8]) -> Result<Key> {
+        let Key { namespace, name } = serde_json::from_slice::<Identity>(object)?.metadata.key();
+        Ok(Key::new(if namespace.is_empty() { &self.namespace } else { &namespace }, name))
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<T> {
@@ -251,8 +310,17 @@ impl<T: Resource> Api<T> {
     }
 }
 
+/// An option that a call adds to the user's.
+type Extra = (&'static str, Value);
+
+/// Given only if it matters, since the host then looks at the kind's schema.
+fn keep_nulls(bodies: &[&[u8]]) -> Option<Extra> {
+    bodies.iter().any(|body| json::may_have_null(body)).then(|| ("keepNulls", true.into()))
+}
+
 /// As much of any object as says which it is.
 #[derive(Default, Deserialize)]
+#[serde(default)]
 pub(crate) struct Identity {
     pub metadata: ObjectMeta,
 }
@@ -276,7 +344,8 @@ impl<T: Resource> Iterator for Items<'_, T> {
             let token = Some(self.next.take()?).filter(|token| !token.is_empty());
             let wanted = ["live", "metadataOnly", "labelSelector", "index"];
             let options = api.options(&wanted, token.map(|token| ("continue", token.into())));
-            match call!(api.list(&api.namespace, &options)) {
+            let checked = api.check_subresource("list", &["status"]);
+            match checked.and_then(|()| call!(api.list(&api.namespace, &options))) {
                 Ok(page) => (self.page, self.next) = (page.items.into_iter(), page.next),
                 Err(error) => return Some(Err(error)),
             }

@@ -122,7 +122,7 @@ impl Context {
     /// Returns the host's reply, if there was anything to save.
     pub(crate) fn store<T: Resource>(&self, object: &T) -> Result<Option<Vec<u8>>> {
         let before = self.saved.borrow();
-        let after = json::write(object, before.len())?;
+        let after = json::write_object(object, before.len())?;
         if before.is_empty() {
             return Err(Error::new("there is no object being reconciled to save"));
         }
@@ -135,7 +135,7 @@ impl Context {
 
     fn remember<T: Resource>(&self, bytes: &[u8]) -> Result<T> {
         let object = json::parse(bytes, || format!("{} {}", self.kind.name(), self.key))?;
-        self.saved.replace(json::write(&object, bytes.len())?);
+        self.saved.replace(json::write_object(&object, bytes.len())?);
         Ok(object)
     }
 

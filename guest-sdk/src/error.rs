@@ -60,6 +60,10 @@ impl Error {
         self.terminal
     }
 
+    pub(crate) fn with_code(code: ErrorCode, message: impl fmt::Display) -> Self {
+        Self { code, ..Self::new(message) }
+    }
+
     pub(crate) fn from_host(error: types::Error) -> Self {
         let code = match error.code {
             types::ErrorCode::NotFound => ErrorCode::NotFound,

@@ -1,7 +1,6 @@
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, present::Present};
 
 /// Parses `bytes`; a failure names `what` and the field that does not fit.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], what: impl FnOnce() -> String) -> Result<T> {
@@ -14,6 +13,9 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], what: impl FnOnce() -> St
         let field = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
         let cause = plain.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _position)| cause);
+        if cause == "recursion limit exceeded" {
+            return Error::new(format!("{} is nested more than 127 levels deep, which is the limit", what()));
+        }
         Error::new(format!("{} does not fit the plugin's type at {field}: {cause}", what()))
     })
 }
@@ -25,21 +27,14 @@ pub(crate) fn write(value: &impl Serialize, size: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Serialises `value` with its `None`s left out.
-pub(crate) fn without_nulls(value: &impl Serialize) -> Result<Value> {
-    fn strip(value: &mut Value) {
-        match value {
-            Value::Object(members) => {
-                members.retain(|_, member| !member.is_null());
-                members.values_mut().for_each(strip);
-            }
-            Value::Array(items) => items.iter_mut().for_each(strip),
-            _ => {}
-        }
-    }
-    let mut value = serde_json::to_value(value)?;
-    strip(&mut value);
-    Ok(value)
+/// Serialises an object with its `None`s left out, so that a null in the result is a JSON null.
+pub(crate) fn write_object(object: &impl Serialize, size: usize) -> Result<Vec<u8>> {
+    write(&Present(object), size)
+}
+
+/// Also true for a string with that word in it.
+pub(crate) fn may_have_null(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| text.contains("null"))
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -49,6 +44,17 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
+
+    #[test]
+    fn too_deep_a_value_names_the_limit() {
+        let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+        let parse = |depth| super::parse::<serde_json::Value>(nested(depth).as_bytes(), || "Widget a".into());
+        assert!(parse(127).is_ok());
+        assert_eq!(
+            parse(128).unwrap_err().to_string(),
+            "Widget a is nested more than 127 levels deep, which is the limit"
+        );
+    }
 
     #[test]
     fn a_misfit_names_its_field() {

@@ -52,6 +52,7 @@ mod json;
 pub mod log;
 mod manifest;
 mod meta;
+mod present;
 mod resource;
 // A link to the host's JSON algorithms.
 #[cfg(not(target_arch = "wasm32"))]

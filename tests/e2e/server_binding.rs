@@ -280,5 +280,8 @@ fn a_binding_is_restored_from_a_metal_machine_with_a_newer_field() {
     let _host = controller(&cluster).start();
 
     assert_eq!(machine["spec"]["nextSwitch"], true);
-    assert_binds(&wait_ready(&cluster, "s1", true), &machine);
+    let mut binding = wait_ready(&cluster, "s1", true);
+    let defaulted = binding["spec"].as_object_mut().unwrap().remove("nextSwitch");
+    assert_eq!(defaulted, Some(false.into()));
+    assert_binds(&binding, &machine);
 }

@@ -1,4 +1,5 @@
 //! The tests that take too long for every change. `make test-slow` runs them.
 
 mod chaos;
+mod large_objects;
 mod openstack;

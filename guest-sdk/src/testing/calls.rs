@@ -1,9 +1,12 @@
 //! The cluster calls, against a test's objects.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{
     Write,
+    merging::{merged, patch_between},
     objects::{Objects, key_of},
     world::{Answer, World, refusal},
 };
@@ -11,9 +14,10 @@ use crate::{
     Key,
     host::types::{ErrorCode, Kind, Page, PatchType},
     shared::{
-        diff::{merge_patch, replay, same},
+        document::Nulls,
         path::Path,
         selector::Selector,
+        values::{same, without_nulls},
     },
 };
 
@@ -92,10 +96,10 @@ impl Call<'_> {
                 Err(missing)
             }
         })?;
-        self.check_preconditions(&stored)?;
+        self.check_preconditions(&stored, &patch["metadata"])?;
         let mut object = stored.clone();
         match r#type {
-            PatchType::Merge => json_patch::merge(&mut object, &patch),
+            PatchType::Merge => json_patch::merge(&mut object, &without_nulls_in_lists(&patch)),
             PatchType::Json => json_patch::patch(
                 &mut object,
                 &serde_json::from_value::<json_patch::Patch>(patch.clone()).map_err(invalid)?,
@@ -110,13 +114,9 @@ impl Call<'_> {
                 );
                 let earlier = self.world.applied.insert(id, patch.clone()).unwrap_or_else(|| json!({}));
                 // First drop what it no longer sets, then assert what it does.
-                object = replay(
-                    &json!({}),
-                    &patch,
-                    &replay(&earlier, &patch, &stored, &[]).object,
-                    &owned_in(&patch),
-                )
-                .object;
+                let (owned, nothing) = (&owned_in(&[&earlier, &patch]), &json!({}));
+                let pruned = merged([&earlier, &patch, &stored, &stored], owned, Nulls::Kept)?;
+                object = merged([nothing, &patch, &pruned, &pruned], owned, Nulls::Kept)?;
             }
         }
         self.check_owners(&stored, &object)?;
@@ -126,7 +126,7 @@ impl Call<'_> {
     pub fn delete(mut self, key: &Key) -> Answer<()> {
         self.check("delete", "")?;
         let (stored, kind, now) = (self.stored(key)?, self.kind, self.world.now);
-        self.check_preconditions(&stored)?;
+        self.check_preconditions(&stored, &Value::Null)?;
         self.objects().delete(kind, key, now);
         self.note("delete", "", key_of(&stored), Value::Null);
         Ok(())
@@ -136,24 +136,26 @@ impl Call<'_> {
         self.check("get", "")?;
         let stored = self.stored(&key_of(before))?;
         let is_current = stored["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"];
-        let owned: Vec<String> =
-            serde_json::from_value(self.options["ownedConditions"].clone()).unwrap_or_default();
-        let replayed = replay(before, &after, &stored, &owned);
-        if (self.options["lock"] == true && !is_current) || !replayed.contested.is_empty() {
+        if self.options["lock"] == true && !is_current {
             return Err(refusal(
                 ErrorCode::Conflict,
                 format!("{} {} has changed since it was read", self.kind.kind, key_of(before)),
             ));
         }
-        self.check_owners(&stored, &replayed.object)?;
-        let mut with_old_status = replayed.object.clone();
+        let owned = serde_json::from_value(self.options["ownedConditions"].clone()).unwrap_or_default();
+        let original = self.objects().as_it_was(before).unwrap_or(before);
+        let object = merged([before, &after, original, &stored], &owned, Nulls::Kept)?;
+        self.check_owners(&stored, &object)?;
+        let mut with_old_status = object.clone();
         // A kind whose status the manifest does not ask for is taken to have no such subresource.
         if self.check("patch", "status").is_ok() {
-            with_old_status["status"] = stored["status"].clone();
+            let members = with_old_status.as_object_mut().expect("a merge gives an object");
+            members.remove("status");
+            members.extend(stored.get("status").map(|status| ("status".into(), status.clone())));
         }
         let steps = [
-            ("", merge_patch(&stored, &with_old_status)),
-            ("status", merge_patch(&with_old_status, &replayed.object)),
+            ("", patch_between(&stored, &with_old_status)),
+            ("status", patch_between(&with_old_status, &object)),
         ];
         let steps: Vec<_> =
             steps.into_iter().filter_map(|(subresource, patch)| Some((subresource, patch?))).collect();
@@ -162,7 +164,7 @@ impl Call<'_> {
             self.note("patch", subresource, key_of(&stored), patch);
         }
         let (kind, now) = (self.kind, self.world.now);
-        let saved = self.objects().put(kind, replayed.object, now);
+        let saved = self.objects().put(kind, object, now);
         if is_current {
             after["metadata"]["resourceVersion"] = saved["metadata"]["resourceVersion"].clone();
         }
@@ -179,11 +181,12 @@ impl Call<'_> {
         if unchanged { Ok(()) } else { self.check("delete", "") }
     }
 
-    fn check_preconditions(&self, stored: &Value) -> Answer<()> {
-        match ["uid", "resourceVersion"]
-            .into_iter()
-            .find(|field| !self.options[field].is_null() && self.options[field] != stored["metadata"][field])
-        {
+    fn check_preconditions(&self, stored: &Value, in_body: &Value) -> Answer<()> {
+        let differs = |field: &&str| {
+            let given = self.options[field].as_str().or(in_body[field].as_str());
+            given.is_some_and(|given| stored["metadata"][field] != given)
+        };
+        match ["uid", "resourceVersion"].into_iter().find(differs) {
             Some(field) => Err(refusal(
                 ErrorCode::Conflict,
                 format!("{} {} has another {field}", self.kind.kind, key_of(stored)),
@@ -222,11 +225,21 @@ impl Call<'_> {
 }
 
 /// An apply sets the conditions that it names, whoever set them before.
-fn owned_in(applied: &Value) -> Vec<String> {
-    applied["status"]["conditions"]
-        .as_array()
-        .into_iter()
+fn owned_in(applied: &[&Value]) -> BTreeSet<String> {
+    applied
+        .iter()
+        .filter_map(|applied| applied["status"]["conditions"].as_array())
         .flatten()
         .filter_map(|condition| condition["type"].as_str().map(Into::into))
         .collect()
+}
+
+/// The API server drops these from a merge patch, though RFC 7386 does not.
+fn without_nulls_in_lists(patch: &Value) -> Value {
+    match patch {
+        Value::Object(members) => {
+            members.iter().map(|(name, member)| (name.clone(), without_nulls_in_lists(member))).collect()
+        }
+        other => without_nulls(other),
+    }
 }

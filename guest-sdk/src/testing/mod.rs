@@ -30,9 +30,11 @@
 //!
 //! The manifest's permissions apply, and saves, selectors and indexes use the host's code. What only an API
 //! server does is left out: schemas, defaults, conflicts between field managers, and garbage collection.
+//! With no schema to refuse it, a JSON null is stored wherever it is below `spec`, `status` and the like.
 
 mod calls;
 pub(crate) mod host;
+mod merging;
 mod objects;
 mod world;
 
@@ -41,7 +43,9 @@ use std::{collections::BTreeMap, fmt, marker::PhantomData, time::SystemTime};
 use serde_json::{Value, json};
 
 use self::world::World;
-use crate::{__export, Action, Context, Controller, Key, Kind, Manifest, Resource, Result, http};
+use crate::{
+    __export, Action, Context, Controller, Key, Kind, Manifest, Resource, Result, http, present::Present,
+};
 
 /// The objects that a controller under test can see. Its methods panic on misuse, as assertions do.
 ///
@@ -125,7 +129,7 @@ impl<C: Controller> Cluster<C> {
     /// Stores an object, or replaces the one of that name. It is given a uid, version and generation if it lacks them.
     #[track_caller]
     pub fn add<T: Resource>(&mut self, object: &T) -> &mut Self {
-        self.add_json::<T>(serde_json::to_value(object).expect("the object can be serialised"))
+        self.add_json::<T>(serde_json::to_value(Present(object)).expect("the object can be serialised"))
     }
 
     /// Like [`Cluster::add`], and may have fields that `T` lacks. With [`Untyped`](crate::Untyped) it must state its kind.
@@ -140,7 +144,7 @@ impl<C: Controller> Cluster<C> {
     #[track_caller]
     pub fn add_remote<T: Resource>(&mut self, object: &T) -> &mut Self {
         let (object, world) =
-            (serde_json::to_value(object).expect("the object can be serialised"), self.world());
+            (serde_json::to_value(Present(object)).expect("the object can be serialised"), self.world());
         world.remote.put(&kind_of::<T>(&object), object, world.now);
         self
     }

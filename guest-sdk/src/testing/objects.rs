@@ -4,17 +4,14 @@ use std::{collections::BTreeMap, time::SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::{
-    Key, Time,
-    host::types::Kind,
-    resource::group_of,
-    shared::diff::{same, without_nulls},
-};
+use crate::{Key, Time, host::types::Kind, resource::group_of, shared::values::without_nulls};
 
 #[derive(Default)]
 pub struct Objects {
     /// By group, kind and key.
     stored: BTreeMap<(String, String, Key), Value>,
+    /// By version.
+    history: BTreeMap<String, Value>,
     version: u64,
 }
 
@@ -35,6 +32,11 @@ impl Objects {
             .or_else(|| self.stored.get(&id(kind, Key::new("", &key.name))))
     }
 
+    /// The stored object that `view` was made of.
+    pub fn as_it_was(&self, view: &Value) -> Option<&Value> {
+        self.history.get(view["metadata"]["resourceVersion"].as_str()?)
+    }
+
     pub fn all<'a>(&'a self, kind: &'a Kind, namespace: &'a str) -> impl Iterator<Item = &'a Value> {
         let in_scope =
             move |key: &Key| namespace.is_empty() || key.namespace.is_empty() || key.namespace == namespace;
@@ -46,8 +48,9 @@ impl Objects {
 
     /// Stores the object, fills in what a server would, and returns it. One that nothing holds any longer is removed.
     #[track_caller]
-    pub fn put(&mut self, kind: &Kind, object: Value, now: SystemTime) -> Value {
-        let mut object = without_nulls(&object);
+    pub fn put(&mut self, kind: &Kind, mut object: Value, now: SystemTime) -> Value {
+        object["metadata"] = without_nulls(&object["metadata"]);
+        object.as_object_mut().expect("it has metadata").retain(|_, member| !member.is_null());
         (object["apiVersion"], object["kind"]) =
             (kind.api_version.as_str().into(), kind.kind.as_str().into());
         if let Some(prefix) =
@@ -58,14 +61,14 @@ impl Objects {
         let id = id(kind, key_of(&object));
         assert!(!id.2.name.is_empty(), "a {} needs a name", kind.kind);
         let old = self.stored.remove(&id).unwrap_or_default();
-        if !same(&old, &object) {
+        if old != object {
             self.version += 1;
             let is_spec = |name: &&String| !["metadata", "status"].contains(&name.as_str());
             let members = [&old, &object]
                 .into_iter()
                 .filter_map(Value::as_object)
                 .flat_map(|members| members.keys().filter(is_spec));
-            let edited = members.into_iter().any(|name| !same(&old[name], &object[name]));
+            let edited = members.into_iter().any(|name| old[name] != object[name]);
             let generation =
                 old["metadata"]["generation"].as_i64().map(|generation| generation + i64::from(edited));
             let metadata = &mut object["metadata"];
@@ -79,6 +82,7 @@ impl Objects {
                     [&metadata[field], &old["metadata"][field]].into_iter().find(|known| !known.is_null());
                 metadata[field] = known.cloned().unwrap_or(fresh);
             }
+            self.history.insert(self.version.to_string(), object.clone());
         }
         let is_held =
             object["metadata"]["finalizers"].as_array().is_some_and(|finalizers| !finalizers.is_empty());

@@ -4,11 +4,7 @@ use serde_json::json;
 use super::{options::ClusterArgs, output::print};
 use crate::{
     cluster::{Action, Freshness, Objects, Write},
-    model::{
-        Key, names,
-        plugin::{self, Plugin},
-        rollout::APPROVED,
-    },
+    model::{Key, names, plugin, rollout::APPROVED},
 };
 
 #[derive(clap::Args)]
@@ -26,7 +22,7 @@ pub async fn main(Args { name, revision: expected, cluster }: Args) -> Result<()
     names::check_plugin_name(&name)?;
     let client = cluster.connect().await?;
     let (plugins, key) = (client.require(&plugin::kind()).await?, Key::new("", &name));
-    let plugin = Plugin::without_spec(&client.get(&plugins, &key, Freshness::LIVE).await?.value())?;
+    let plugin = client.get(&plugins, &key, Freshness::LIVE).await?.plugin_without_spec()?;
     let status = plugin.status.unwrap_or_default();
     let reason = status.ready().map_or("Loading", |ready| &ready.reason);
     let is_current = Some(status.observed_generation) == plugin.metadata.generation;

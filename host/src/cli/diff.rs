@@ -161,7 +161,7 @@ async fn read_plugin(client: &Client, name: &str) -> Result<Plugin> {
     names::check_plugin_name(name)?;
     let plugin =
         client.get(&client.require(&plugin::kind()).await?, &Key::new("", name), Freshness::LIVE).await?;
-    Plugin::parse(&plugin.value()).with_context(|| format!("Plugin {name:?} is invalid"))
+    plugin.plugin().with_context(|| format!("Plugin {name:?} is invalid"))
 }
 
 /// The name matters: it is the field manager, and so decides what an apply would remove.

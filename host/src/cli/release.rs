@@ -7,7 +7,7 @@ use super::{
     output::{lines, print, tell},
 };
 use crate::{
-    cluster::{Client, Resource, catalog, remove_finalizer},
+    cluster::{Client, Resource, catalog},
     controller::guard,
     model::{plugin::FIELD_MANAGER, rules::resource_name},
 };
@@ -50,7 +50,8 @@ pub async fn main(args: Args) -> Result<()> {
     for object in &held {
         let released = match dry_run {
             true => Ok("would be released"),
-            false => remove_finalizer(&client, &resource, object, &finalizer, FIELD_MANAGER)
+            false => client
+                .remove_finalizer(&resource, object, &finalizer, FIELD_MANAGER)
                 .await
                 .map(|()| "released"),
         };

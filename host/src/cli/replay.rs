@@ -118,14 +118,14 @@ fn explain(
     ];
     if recorded_step == replayed_step || recorded.is_none() {
         let [from, to] = [recorded, replayed]
-            .map(|call| call.as_ref().map(|call| gist(call)["with"].take()).unwrap_or_default());
-        let shown =
-            |value: &serde_json::Value| if value.is_null() { "(none)".into() } else { value.to_string() };
-        lines.extend(
-            differences(&from, &to)
-                .iter()
-                .map(|field| format!("    {}: {} -> {}", field.field(), shown(field.from), shown(field.to))),
-        );
+            .map(|call| call.as_ref().map(|call| gist(call)["with"].take()).unwrap_or_default().to_string());
+        let compared = differences(&from, &to, |field| {
+            let [from, to] =
+                [field.from, field.to].map(|value| if value.is_unset() { "(none)" } else { value.text() });
+            lines.push(format!("    {}: {from} -> {to}", field.field()));
+            std::ops::ControlFlow::Continue(())
+        });
+        lines.extend(compared.err().map(|error| format!("    {error}")));
     }
     lines
 }

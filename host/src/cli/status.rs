@@ -9,13 +9,7 @@ use super::{
 };
 use crate::{
     cluster::{Freshness, Object, Objects, Presence, Query},
-    model::{
-        Key, names,
-        plugin::{self, Plugin},
-        revision::RevisionStatus,
-        rollout::Candidate,
-        status::GuardStatus,
-    },
+    model::{Key, names, plugin, revision::RevisionStatus, rollout::Candidate, status::GuardStatus},
 };
 
 #[derive(clap::Args)]
@@ -65,7 +59,7 @@ pub async fn main(args: Args) -> Result<()> {
 
 impl Summary {
     async fn of(object: &Object, presence: &mut Presence<'_>) -> Result<Self> {
-        let plugin = Plugin::without_spec(&object.value());
+        let plugin = object.plugin_without_spec();
         let plugin = plugin.map_err(|why| anyhow!("cannot read the Plugin {}: {why}", object.key))?;
         let status = plugin.status.clone().unwrap_or_default();
         // A condition about an earlier spec says nothing of this one.

@@ -8,6 +8,7 @@ mod lease;
 mod members;
 mod object;
 mod objects;
+mod own_kinds;
 mod resource;
 
 pub use api::{
@@ -19,10 +20,11 @@ pub use cache::watch::{Health, Subscription, Watch, WatchSpec};
 pub use client::{
     Client, Journal,
     connect::connect,
+    edit::{Edit, owners_differ},
     patience::once_available,
-    save::{SaveOptions, remove_finalizer, save},
+    save::{Save, SaveOptions},
 };
 pub use lease::{election::Election, presence::Presence};
-pub use object::{Change, ChangeId, Object};
+pub use object::{Change, ChangeId, Object, hash};
 pub use objects::{Action, Cursor, Freshness, Objects, Page, Query, Write};
 pub use resource::Resource;

@@ -14,10 +14,12 @@ use serde_json::Value;
 use super::{Resource, error::unreadable, members::Members};
 use crate::{
     json::{
+        document::{DEEPEST, Document},
         path::{self, Text},
         selector::Selector,
+        write::object,
     },
-    model::{CallError, Key, Kind},
+    model::{CallError, FieldError, Key, Kind},
 };
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -136,17 +138,34 @@ impl Object {
         &self.json
     }
 
-    pub fn value(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+    pub fn document(&self) -> Result<Document<'_>, CallError> {
+        Document::parse(&self.json).map_err(unreadable)
     }
 
-    /// Only those of its members that are `wanted`.
-    pub fn value_of(&self, wanted: impl Fn(&str) -> bool) -> Value {
-        let members =
-            path::members(&self.json).unwrap_or_default().into_iter().filter(|(name, _)| wanted(name));
-        members.map(|(name, json)| (name, serde_json::from_str::<Value>(json).unwrap_or_default())).collect()
+    /// One of its members as a tree, or null. For the host's own kinds, which are small.
+    pub fn member(&self, name: &str) -> Result<Value, FieldError> {
+        let parsed = path::member(&self.json, name).map(serde_json::from_str).transpose();
+        let too_deep = |_| FieldError::new(name, format!("it is nested more than {DEEPEST} levels deep"));
+        Ok(parsed.map_err(too_deep)?.unwrap_or(Value::Null))
     }
 
+    /// The JSON of an object with only those of its members that are `wanted`.
+    pub fn part_with(&self, wanted: impl Fn(&str) -> bool) -> String {
+        object(path::members(&self.json).into_iter().flatten().filter(|(name, _)| wanted(name)))
+    }
+
+    pub fn has_uid(&self, uid: &str) -> bool {
+        self.uid == hash(uid)
+    }
+
+    pub fn has_version(&self, version: &str) -> bool {
+        match self.version {
+            0 => self.metadata().resource_version.0 == version,
+            number => version.parse() == Ok(number),
+        }
+    }
+
+    /// A server writes these fields from one fixed type, so they always fit.
     pub fn metadata(&self) -> Metadata<'_> {
         serde_json::from_str(self.part(&self.metadata)).unwrap_or_default()
     }
@@ -185,13 +204,8 @@ fn push_member(out: &mut String, name: &str, value: &str) {
     }
 }
 
-fn without(object: &str, unwanted: &str) -> String {
-    let mut out = String::from("{");
-    for (name, value) in path::members(object).unwrap_or_default().iter().filter(|(name, _)| name != unwanted)
-    {
-        push_member(&mut out, name, value);
-    }
-    out + "}"
+fn without(json: &str, unwanted: &str) -> String {
+    object(path::members(json).into_iter().flatten().filter(|(name, _)| name != unwanted))
 }
 
 /// One step in a cached object's life. At least one side is present.
@@ -240,7 +254,7 @@ mod tests {
         served["metadata"]["managedFields"] = json!([{}]);
         let object = Object::parse(&served.to_string(), &Kind::new("v1", "Pod"), false).unwrap();
         assert_eq!(
-            object.value(),
+            object.json().parse::<Value>().unwrap(),
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "odd \"name\"": u64::MAX})
         );
         assert_eq!((object.key.to_string(), object.version), ("n/a".into(), 7));

@@ -4,12 +4,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::json;
 
 use super::{Object, Resource};
 use crate::{
-    json::{path::Path, selector::Selector},
-    model::{CallError, Key, PatchType},
+    json::{
+        document::Document,
+        path::Path,
+        selector::Selector,
+        write::{list, quoted, with_metadata},
+    },
+    model::{CallError, Code, Key, PatchType},
 };
 
 /// A page ends once it has this much JSON, so that it fits a small plugin.
@@ -119,7 +124,8 @@ pub struct Write {
     /// The name is empty for a create with `generateName`.
     pub key: Key,
     pub action: Action,
-    pub body: Value,
+    /// JSON. A tree of it could take a hundred times the room.
+    pub body: String,
     pub field_manager: String,
     pub dry_run: bool,
 }
@@ -138,7 +144,12 @@ pub enum Action {
 
 impl Action {
     pub fn merge(subresource: &str) -> Self {
-        Self::Patch { r#type: PatchType::Merge, subresource: subresource.into(), force: false }
+        Self::patch(false, subresource)
+    }
+
+    pub fn patch(is_json_patch: bool, subresource: &str) -> Self {
+        let r#type = if is_json_patch { PatchType::Json } else { PatchType::Merge };
+        Self::Patch { r#type, subresource: subresource.into(), force: false }
     }
 }
 
@@ -147,16 +158,45 @@ impl Write {
         resource: &Arc<Resource>,
         key: &Key,
         action: Action,
-        body: Value,
+        body: impl ToString,
         field_manager: &str,
     ) -> Self {
         Self {
             resource: resource.clone(),
             key: key.clone(),
             action,
-            body,
+            body: body.to_string(),
             field_manager: field_manager.into(),
             dry_run: false,
         }
+    }
+
+    pub fn document(&self) -> Result<Document<'_>, CallError> {
+        Document::parse(&self.body)
+            .map_err(|error| Code::Invalid.because(format!("the body is not JSON: {error}")))
+    }
+
+    /// Makes the server answer a patch with a conflict unless the object is at `version`.
+    pub fn at_version(self, version: &str) -> Result<Self, CallError> {
+        self.with_precondition("resourceVersion", version, "add")
+    }
+
+    /// Makes the server refuse a patch to another object of the same name, where it checks that.
+    pub fn for_uid(self, uid: &str) -> Result<Self, CallError> {
+        self.with_precondition("uid", uid, "test")
+    }
+
+    fn with_precondition(self, field: &str, value: &str, op: &str) -> Result<Self, CallError> {
+        let document = self.document()?;
+        let patch = document.root();
+        let body = if patch.is_list() {
+            let own = json!({"op": op, "path": format!("/metadata/{field}"), "value": value}).to_string();
+            // A test comes before any change, and a change after the plugin's own.
+            let [first, last] = if op == "test" { [&*own, ""] } else { ["", &*own] };
+            list([first].into_iter().chain(patch.items().map(|operation| operation.text())).chain([last]))
+        } else {
+            with_metadata(patch, &[(field, &quoted(value))])
+        };
+        Ok(Self { body, ..self })
     }
 }

@@ -43,3 +43,18 @@ impl std::fmt::Display for Resource {
 pub fn root(kind: &Kind) -> String {
     format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_change_the_request() {
+        let kind = Kind::new("v1", "A");
+        let resource = Resource { kind, plural: "as".into(), namespaced: false, has_status: false };
+        assert_eq!(
+            resource.path("", "a:b?watch=1#c\\ é\n", ""),
+            "/api/v1/as/a:b%3Fwatch%3D1%23c%5C%20%C3%A9%0A"
+        );
+    }
+}

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::queue::Wake;
 use crate::{
     cluster::{Change, ChangeId, Resource},
-    json::difference::differences,
+    json::difference::first_fields,
     model::Key,
     util::text::shorten,
 };
@@ -28,9 +28,8 @@ impl Cause {
 
     pub fn with_fields(change: &Change) -> Self {
         let fields = change.old.as_ref().zip(change.new.as_ref()).map(|(old, new)| {
-            let (old, new) = (old.value(), new.value());
-            let fields: Vec<_> =
-                differences(&old, &new).iter().take(5).map(|difference| difference.field()).collect();
+            let fields =
+                first_fields(old.json(), new.json(), 5).unwrap_or_else(|error| vec![error.to_string()]);
             shorten(&fields.join(", "), 1000).into()
         });
         Self { fields, ..Self::of(change) }

@@ -36,11 +36,10 @@ fn all_pass(filters: &[Filter], old: Option<&Object>, new: Option<&Object>) -> b
 }
 
 fn is_true(object: &Object, condition: &str) -> bool {
-    let conditions =
-        path::member(object.json(), "status").and_then(|status| path::member(status, "conditions"));
-    let conditions: Vec<serde_json::Value> =
-        conditions.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
-    conditions.iter().any(|entry| entry["type"] == condition && entry["status"] == "True")
+    let status = path::member(object.json(), "status");
+    let has = |entry, field, value: &str| path::text_member(entry, field).is_some_and(|text| text == value);
+    let mut conditions = status.into_iter().flat_map(|status| path::entries(status, "conditions"));
+    conditions.any(|entry| has(entry, "type", condition) && has(entry, "status", "True"))
 }
 
 #[cfg(test)]

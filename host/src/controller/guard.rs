@@ -19,10 +19,7 @@ use super::{
 };
 use crate::{
     capability::{Cluster, View, scopes},
-    cluster::{
-        Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write,
-        remove_finalizer,
-    },
+    cluster::{Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write},
     json::path::Path,
     model::{CallError, Code, Key, PatchType, manifest, status::GuardStatus},
 };
@@ -176,7 +173,7 @@ impl Guard {
             (true, true) if self.is_referred_to_in_cache(key) => {}
             // The cache may not have the referrer at all, so its end would wake nothing.
             (true, true) if self.is_in_use(resource, key).await? => return Ok(End::RequeueAfter(RECHECK)),
-            (true, true) => remove_finalizer(&client, resource, &object, finalizer, field_manager).await?,
+            (true, true) => client.remove_finalizer(resource, &object, finalizer, field_manager).await?,
             _ => {}
         }
         Ok(End::Done)
@@ -260,7 +257,7 @@ pub async fn release(
         .unwrap_or_default();
     held.retain(|object| !spared(object.key.namespace()));
     for object in &held {
-        remove_finalizer(client, &resource, object, &guard.finalizer, field_manager).await?;
+        client.remove_finalizer(&resource, object, &guard.finalizer, field_manager).await?;
     }
     Ok(held.len())
 }

@@ -69,6 +69,11 @@ pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
     members(object)?.into_iter().find(|(present, _)| present == name).map(|(_, value)| value)
 }
 
+/// The JSON text of each entry in one list of an object.
+pub fn entries<'a>(object: &'a str, name: &str) -> Vec<&'a str> {
+    follow(object, &[name.into()])
+}
+
 /// One member of an object, if it is a scalar other than an empty string.
 pub fn text_member<'a>(object: &'a str, name: &str) -> Option<Cow<'a, str>> {
     scalar(member(object, name)?)

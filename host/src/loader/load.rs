@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     cluster::Client,
-    json::diff::without_nulls,
+    json::values::without_nulls,
     model::{
         revision::RevisionStatus,
         source::Source,
@@ -33,6 +33,13 @@ pub struct Stamp {
     /// The component and its signatures.
     files: Option<[file::Stamp; 2]>,
     appeals: u64,
+}
+
+#[cfg(test)]
+impl Stamp {
+    pub fn after_appeals(appeals: u64) -> Self {
+        Self { files: None, appeals }
+    }
 }
 
 /// Which code needs a signature.

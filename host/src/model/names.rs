@@ -10,10 +10,12 @@ pub struct InvalidName {
     wanted: &'static str,
 }
 
-/// Looser than most kinds' own rule, since RBAC names hold colons; the server has the last word.
+/// Kubernetes sets no limit on some kinds' names.
+const LONGEST_NAME: usize = 2048;
+
+/// The server's own rule for any kind. The rest is escaped in a path, and the server has the last word.
 pub fn check_name(name: &str) -> Result<(), InvalidName> {
-    let unsafe_char = |c: char| matches!(c, '/' | '%' | '?' | '#' | '\\') || c.is_control();
-    let valid = !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(unsafe_char);
+    let valid = !matches!(name, "" | "." | "..") && name.len() <= LONGEST_NAME && !name.contains(['/', '%']);
     require(valid, name, "an object name")
 }
 
@@ -58,7 +60,7 @@ mod tests {
 
     #[test]
     fn names_that_would_change_the_request_are_refused() {
-        for name in ["", ".", "..", "a/b", "a?watch=1", "a%2Fb", "a#b", "a\nb"] {
+        for name in ["", ".", "..", "a/b", "a%2Fb"] {
             assert!(check_name(name).is_err(), "{name:?}");
         }
         assert_eq!(check_name("system:controller:a.b"), Ok(()));

@@ -19,11 +19,13 @@ use super::{
     status::PluginStatus,
 };
 use crate::{
-    json::diff::without_nulls,
+    json::values::{depth, without_nulls},
     util::units::{Size, Span},
 };
 
 pub const API_VERSION: &str = "pintle.dev/v1alpha1";
+/// Status holds a copy of them, which must still be readable.
+const DEEPEST_SETTINGS: usize = 125;
 /// Keeps a deleted Plugin until its passes have drained and its guards are released.
 pub const FINALIZER: &str = "pintle.dev/release";
 /// For the host's own writes.
@@ -262,6 +264,12 @@ impl Plugin {
             return Err(FieldError::new("spec.source", "give either `file` or `oci`"));
         }
         source.pull_secret.iter().try_for_each(|secret| secret.validate("spec.source.pullSecret"))?;
+        if plugin.spec.settings.values().any(|setting| depth(setting) >= DEEPEST_SETTINGS) {
+            return Err(FieldError::new(
+                "spec.settings",
+                format!("they are nested more than {DEEPEST_SETTINGS} levels deep"),
+            ));
+        }
         plugin.spec.permissions.validate()?;
         plugin.spec.limits.validate()?;
         plugin.spec.rollout.validate()?;

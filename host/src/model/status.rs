@@ -12,8 +12,6 @@ use crate::util::{
 
 const MOST_ROLLED_BACK: usize = 32;
 
-const MOST_ROLLED_BACK: usize = 32;
-
 /// What the host has made of the spec. Only the host writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -1,5 +1,5 @@
 use crate::{
-    json::diff::same,
+    json::values::same,
     loader::{Home, LoadRequest},
     model::{
         FieldError,

@@ -23,6 +23,7 @@ use crate::{
 
 /// What each of a manifest's watches resolves to. `None` for an optional kind that the cluster lacks.
 pub type Resolved = Vec<Option<Arc<Resource>>>;
+pub type Loaded<E> = Arc<Program<<E as Environment>::Code>>;
 
 /// What a revision is bound under. When any of it changes, it is bound again.
 #[derive(Clone, PartialEq)]
@@ -62,7 +63,7 @@ pub trait Environment: Clone + Send + Sync + 'static {
     /// Whether only another policy or signature could let it run again.
     fn is_refused_for_good(&self, program: &Program<Self::Code>) -> bool;
 
-    async fn load(&self, request: LoadRequest) -> Result<Arc<Program<Self::Code>>, Verdict>;
+    async fn load(&self, request: LoadRequest) -> Result<Loaded<Self>, Verdict>;
 
     async fn resolve(&self, program: &Program<Self::Code>) -> Result<Resolved, Verdict>;
 

@@ -61,6 +61,7 @@ impl Vm {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a pass has only one")]
 pub enum Found {
     None,
     One(Vm),

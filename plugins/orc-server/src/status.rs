@@ -49,6 +49,7 @@ impl Outcome {
 }
 
 /// What the pass learnt of the VM.
+#[expect(clippy::large_enum_variant, reason = "a pass has only one")]
 pub enum Sighting {
     Unread,
     Gone,

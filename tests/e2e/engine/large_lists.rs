@@ -9,7 +9,8 @@ use super::{bench::*, script::*};
 #[test]
 fn a_page_that_the_server_cannot_finish_shrinks_until_the_kind_syncs() {
     let plan = Plan::new();
-    for number in 0..20 {
+    // More than the first page that succeeds, so that the second grows again.
+    for number in 0..150 {
         plan.create(object(CONFIG_MAP, &format!("c{number}"), json!({})));
     }
     let is_long = |request: &Request| {
@@ -19,7 +20,7 @@ fn a_page_that_the_server_cannot_finish_shrinks_until_the_kind_syncs() {
     let bench = plan.plugin("widget", owning_children()).start();
 
     let [names] = bench.run([list(CONFIG_MAP, json!([]))]);
-    assert_eq!(names.as_array().unwrap().len(), 20);
+    assert_eq!(names.as_array().unwrap().len(), 150);
 }
 
 #[test]

@@ -20,6 +20,38 @@ fn race<T>(bench: &Bench, widget: Value, word: &'static str, meddle: impl FnOnce
     (bench.host.log.wait("the pass", |line| is_pass(line) && line["key"] == key), meddled)
 }
 
+#[test]
+fn an_entry_that_another_writer_adds_to_any_list_survives() {
+    let bench = Bench::start(json!({"filters": ["generationChanged"]}));
+    let part = |name| json!({"name": name, "count": 1});
+    for (list, ours, theirs) in
+        [("parts", part("ours"), part("theirs")), ("rules", json!({"weight": 1}), json!({"weight": 2}))]
+    {
+        let widget = scripted(list, json!([{"set": {"status": {list: [ours]}}}]));
+        let (pass, _) =
+            race(&bench, widget, list, || bench.patch_status(WIDGET, list, json!({list: [theirs]})));
+
+        assert_eq!(pass["message"], "pass done");
+        let stored = bench.get(WIDGET, list)["status"][list].take();
+        assert!(stored == json!([ours, theirs]) || stored == json!([theirs, ours]), "{stored}");
+    }
+}
+
+#[test]
+fn a_list_entry_that_both_writers_changed_is_a_conflict() {
+    let bench = Bench::start(json!({"filters": ["generationChanged"]}));
+    let rules = |weight| json!({"rules": [{"weight": weight}]});
+    bench.reconciled(scripted("w", json!([{"set": {"status": rules(1)}}])));
+    let held = bench.proxy.on(|request| request.is("patch", "widgets/status")).once().hold_request();
+    bench.patch(WIDGET, "w", json!({"spec": {"steps": [{"set": {"status": rules(2)}}]}}));
+    held.wait_hit();
+    bench.patch_status(WIDGET, "w", rules(3));
+    held.release();
+
+    let failed = bench.host.log.wait_failed_pass(&bench.key("w"));
+    assert!(failed["error"].to_string().contains("another writer has changed status.rules too"), "{failed}");
+}
+
 fn append(list: &Value, entry: Value) -> Value {
     list.as_array().into_iter().flatten().cloned().chain([entry]).collect()
 }

@@ -98,10 +98,10 @@ fn a_terminal_status_that_could_not_be_written_is_written_later() {
     let _host = lab.host().proxy(&proxy).start();
     let is_status = |request: &Request| request.is("patch", "servers/status");
     let outage = proxy.on(is_status).times(3).answer(Reply::error(500));
-    lab.cloud.refuse("POST", 403, "Over quota.");
+    lab.cloud.refuse("POST", 400, "No such flavor.");
     lab.create(server("web"));
 
-    lab.wait_reason("web", "InvalidConfiguration", "Over quota.");
+    lab.wait_reason("web", "InvalidConfiguration", "No such flavor.");
     assert_eq!(outage.hits().len(), 3);
 }
 

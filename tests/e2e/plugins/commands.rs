@@ -90,3 +90,30 @@ fn release_says_what_it_cannot_do() {
     command.args(["release", "errands", IN_USE, "-n", rig.lab.name(), "--kubeconfig"]).arg(reader.file());
     command.finish().failure(&[&rig.lab.key("e"), "forbidden", "1 of 1"]);
 }
+
+#[test]
+fn settings_too_deep_to_read_are_an_error_that_names_the_limit() {
+    let rig = Rig::new();
+    let _host = rig.host().start();
+    rig.install("p", rig.spec(&[]));
+    let kubectl = |arguments: &[&str]| rig.cluster.kubectl().args(arguments).finish().success();
+    let (plugin, name) = ("plugins.pintle.dev", rig.name("p"));
+    let set = |value: &str| {
+        let patch = format!(r#"{{"spec": {{"settings": {{"deep": {value}}}}}}}"#);
+        kubectl(&["patch", plugin, &name, "--type=merge", "--patch", &patch])
+    };
+
+    set(&format!("{}1{}", r#"{"a":"#.repeat(130), "}".repeat(130)));
+
+    let shown = || kubectl(&["get", plugin, &name, "-o=jsonpath={.status.conditions[*].message}"]);
+    pintle_tests::eventually("status names the limit", || shown().contains("levels deep"));
+    let status = rig.command(&["status", &name]).finish();
+    assert!(status.stdout.contains("levels deep"), "{status}");
+    assert_eq!(
+        kubectl(&["get", plugin, &name, r#"-o=jsonpath={.status.conditions[?(@.type=="Ready")].status}"#]),
+        "False"
+    );
+    set("null");
+    rig.wait_running("p");
+    assert_served(&rig.lab, "one");
+}

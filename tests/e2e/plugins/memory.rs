@@ -1,6 +1,6 @@
 //! What the host holds for a plugin follows the live objects, within the operator's limit.
 
-use pintle_tests::{Host, Value, eventually, json};
+use pintle_tests::{Host, Proxy, Value, eventually, json};
 
 use super::rig::*;
 
@@ -109,4 +109,29 @@ fn a_deleted_object_that_had_read_only_itself_is_not_remembered() {
     eventually("the revisits are over", || metric(&host, "pintle_queue_depth", "") == Some(0));
     assert_served(&rig.lab, "two");
     assert_eq!(host.log.count(|line| line["key"] == rig.lab.key("brief") && line["revision"] == second), 0);
+}
+
+#[test]
+fn saves_that_are_under_way_hold_memory_in_proportion_to_their_bytes() {
+    const PASSES: usize = 16;
+    const BYTES: usize = 500_000;
+    let rig = Rig::new();
+    let proxy = Proxy::start(rig.cluster);
+    let host = rig.host().proxy(&proxy).start();
+    let mut spec = rig.spec(&[]);
+    spec["limits"] = json!({"memory": "8Mi", "concurrency": PASSES, "timeout": "5m"});
+    rig.install("p", spec);
+    let is_save = |request: &pintle_tests::Request| request.is("patch", "errands/status");
+    let _held = proxy.on(is_save).hold_request();
+    let before = host.resident_memory();
+
+    for name in (0..PASSES).map(|number| format!("e{number}")) {
+        let step = json!({"do": "saveNested", "apiVersion": ERRAND.0, "kind": ERRAND.1, "name": name, "size": BYTES});
+        rig.lab.create(errand(&name, json!({"steps": [step]})));
+    }
+
+    eventually("every save is on its way", || proxy.count(is_save) == PASSES);
+    // The plugin's own 8Mi is 17 times its bytes.
+    let held = host.resident_memory().saturating_sub(before) as usize;
+    assert!(held < PASSES * BYTES * 30, "{held} bytes");
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use pintle_tests::installation::condition;
+use pintle_tests::installation::{condition, percentile};
 use pintle_tests::{Cluster, Proxy, Request, Value, eventually, json};
 
 use super::lab::{Lab, PARCEL, PARCELS, SECRET, active, candidate, keys_of, passes};

@@ -49,6 +49,7 @@ fn several_writes_to_one_object_are_read_back_and_shown_as_one() {
         r#"~ data.a: "1" -> "2""#,
         r#"+ data.c: "3""#,
         r#"+ data.d: "4""#,
+        r#"! warning: unknown field "spec.unknown""#,
     ];
     assert_eq!(foreseen(&lab(), 1, script, &[]), expected);
 }
@@ -71,6 +72,7 @@ fn a_new_object_is_defaulted_listed_and_patched() {
         r#"+ status.stamp: "fresh""#,
         "+ create ConfigMap lab/new",
         "- delete ConfigMap lab/old",
+        r#"! warning: unknown field "spec.unknown""#,
     ];
     assert_eq!(foreseen(&lab(), 1, script, &[]), expected);
 }

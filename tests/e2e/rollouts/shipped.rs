@@ -1,6 +1,6 @@
 //! Bad releases of the shipped `server-binding`.
 
-use pintle_tests::installation::Installation;
+use pintle_tests::installation::{Installation, percentile};
 use pintle_tests::sidero::{self, SERVER, SERVER_BINDING, wait_ready};
 use pintle_tests::{Cluster, Host, Value, eventually, fixture, json, plugin};
 

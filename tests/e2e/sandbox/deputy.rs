@@ -178,10 +178,14 @@ fn a_call_that_would_become_another_request_is_refused_before_any_is_made() {
     );
     let mut steps = Vec::new();
     for text in ["", "..", "a/b", "a?watch=1", "a%2Fb", "../secrets/s"] {
-        steps.extend(["get", "merge", "delete"].map(|call| json!({"do": call, "name": text, "body": {}})));
+        // Some kinds allow a question mark in a name, so there it is escaped.
+        if !text.contains('?') {
+            steps
+                .extend(["get", "merge", "delete"].map(|call| json!({"do": call, "name": text, "body": {}})));
+            steps.push(json!({"do": "create", "kind": "Secret", "body": {"metadata": {"name": text}}}));
+        }
         steps.push(json!({"do": "get", "name": "c", "namespace": text}));
         steps.push(json!({"do": "get", "name": "c", "apiVersion": format!("{text}/../v1")}));
-        steps.push(json!({"do": "create", "kind": "Secret", "body": {"metadata": {"name": text}}}));
         if !text.is_empty() {
             steps.push(json!({"do": "list", "namespace": text}));
             steps.push(json!({"do": "merge", "name": "c", "body": {}, "options": {"subresource": text}}));
@@ -216,6 +220,13 @@ fn a_call_that_would_become_another_request_is_refused_before_any_is_made() {
     let sent =
         proxy.requests(|request| request.path.contains("configmaps") || request.path.contains("secrets"));
     assert!(sent.is_empty(), "{sent:#?}");
+
+    let reply = rig.replies(&host, &[json!({"do": "get", "name": "a?watch=1"})]);
+    let [sent] = &proxy.requests(|request| request.path.contains("configmaps"))[..] else {
+        panic!("{reply:?}")
+    };
+    assert!(sent.query.is_empty() && sent.path.contains("/configmaps/a%3Fwatch"), "{sent:?}");
+    assert_eq!(reply[0]["code"], "NotFound");
 
     // Nor does a made-up uid let an apply create.
     let reply =
@@ -261,4 +272,26 @@ fn the_host_repeats_no_secret_in_its_log_events_or_status() {
         let leak = everything.lines().find(|line| line.contains(private));
         assert_eq!(leak, None);
     }
+}
+
+#[test]
+fn a_stray_namespace_on_a_cluster_scoped_object_is_ignored_as_the_server_would() {
+    const CLUSTER_ROLE: pintle_tests::Kind = ("rbac.authorization.k8s.io/v1", "ClusterRole");
+    let rig = Rig::new();
+    let host = rig.host().start();
+    let mut spec = rig.spec(&[rule("rbac.authorization.k8s.io", "clusterroles", "create patch")]);
+    spec["permissions"].as_object_mut().unwrap().remove("namespaces");
+    spec["settings"]["manifest"]["kind"] = json!({"apiVersion": ERRAND.0, "kind": ERRAND.1, "labelSelector": format!("only={}", rig.lab.name())});
+    rig.install("p", spec);
+    let name = unique("role");
+    let body = json!({"metadata": {"name": name, "namespace": "stray"}});
+    let step = json!({"do": "apply", "apiVersion": CLUSTER_ROLE.0, "kind": CLUSTER_ROLE.1, "name": name, "body": body});
+    let mut errand = errand("e", json!({"steps": [step]}));
+    errand["metadata"]["labels"] = json!({"only": rig.lab.name()});
+
+    rig.lab.create(errand);
+
+    host.log.wait_pass(&rig.lab.key("e"));
+    assert_ok(&told(&host, |line| line["text"] == "reconcile")[0]);
+    assert!(rig.lab.get(CLUSTER_ROLE, &name)["metadata"]["namespace"].is_null());
 }

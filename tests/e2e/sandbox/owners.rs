@@ -43,8 +43,6 @@ fn changes(rig: &Rig) -> Vec<Value> {
         patch("apply", json!({})),
         save(&target(rig), json!([owner("first")]), json!([owner("first"), owner("other")])),
         save(&target(rig), json!([owner("first")]), json!([])),
-        save(&target(rig), json!("not a list"), Value::Null),
-        save(&target(rig), json!("not a list"), json!([])),
     ]
 }
 
@@ -61,7 +59,8 @@ fn run(rig: &Rig, verbs: &str, steps: &[Value]) -> Vec<Value> {
 #[test]
 fn without_delete_no_kind_of_write_changes_owners() {
     let rig = Rig::new();
-    let steps = changes(&rig);
+    let mut steps = changes(&rig);
+    steps.extend([Value::Null, json!([])].map(|after| save(&target(&rig), json!("not a list"), after)));
 
     let replies = run(&rig, "get create patch", &steps);
 
@@ -105,4 +104,14 @@ fn without_delete_a_new_object_may_have_owners_and_an_old_one_keep_them() {
         assert_eq!(reply["ok"]["data"]["a"], "b", "{reply}");
         assert_eq!(owners(&rig, step), json!([owner("first")]));
     }
+}
+
+#[test]
+fn a_save_that_claims_only_to_reorder_owners_adds_none() {
+    let rig = Rig::new();
+    let step = save(&target(&rig), json!([owner("a"), owner("b")]), json!([owner("b"), owner("a")]));
+
+    run(&rig, "get create patch", std::slice::from_ref(&step));
+
+    assert_eq!(owners(&rig, &step), json!([owner("first")]));
 }

@@ -35,17 +35,8 @@ fn nothing_is_lost_through_faults_and_rollouts() {
 
     let mut lab = Lab::start(seed);
     for episode in plan::episodes(seed, rounds) {
-        if env::var("ONLY")
-            .is_ok_and(|only| !only.split(',').any(|f| format!("{:?}", episode.fault).starts_with(f)))
-        {
-            continue;
-        } // DEV
         say(format!("{:?}, then {:?}", episode.rollout, episode.fault));
-        if env::var("ONLY").is_err()
-        // DEV
-        {
-            episode.rollout.carry_out(&mut lab);
-        }
+        episode.rollout.carry_out(&mut lab);
         lab.work_for(episode.lead_in);
         episode.fault.inject(&mut lab);
         say(format!("  settled: {}", lab.settle()));

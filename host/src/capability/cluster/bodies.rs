@@ -1,13 +1,17 @@
 //! Checks that what a plugin hands in is well formed, and is about the object that the grant was checked for.
+//!
+//! Whatever is sent on is written anew, with each name once, so that the server reads what was checked.
 
-use json_patch::PatchOperation;
-use serde::Deserialize;
-use serde_json::Value;
+use std::borrow::Cow;
 
 use crate::{
     capability::arguments::invalid,
     cluster::Resource,
-    json::diff::same,
+    json::{
+        compare::same,
+        document::{Document, Json, Nulls, side_by_side},
+        write::{quoted, with},
+    },
     model::{CallError, Key, names},
 };
 
@@ -15,8 +19,6 @@ use crate::{
 const LARGEST_BODY: usize = 3 << 20;
 /// A save compares list entries in pairs, on a thread that other plugins share.
 const MOST_ENTRIES_EDITED: usize = 2000;
-const MOST_COPIES: usize = 64;
-const DEEPEST_POINTER: usize = 100;
 
 pub fn key(resource: &Resource, namespace: &str, name: &str) -> Result<Key, CallError> {
     names::check_name(name).map_err(invalid)?;
@@ -27,28 +29,36 @@ pub fn key(resource: &Resource, namespace: &str, name: &str) -> Result<Key, Call
     Ok(resource.key(namespace, name))
 }
 
-pub fn body<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, CallError> {
+pub fn body(json: &str) -> Result<Document<'_>, CallError> {
     if json.len() > LARGEST_BODY {
         return Err(invalid(format!("a body of {} bytes is over the limit of {LARGEST_BODY}", json.len())));
     }
-    serde_json::from_str(json).map_err(|error| invalid(format!("the body is not JSON: {error}")))
+    Document::parse(json).map_err(|error| invalid(format!("the body is not JSON: {error}")))
 }
 
-/// An object may leave out what identifies it, but not contradict the call.
-pub fn check_identity(object: &Value, resource: Option<&Resource>, key: &Key) -> Result<(), CallError> {
-    let metadata = &object["metadata"];
-    if !object.is_object() || !(metadata.is_object() || object.get("metadata").is_none()) {
+/// An object may leave out what identifies it, but not contradict the call. As on the server, the namespace of a
+/// cluster-scoped object is ignored.
+pub fn check_identity(object: Json, resource: Option<&Resource>, key: &Key) -> Result<(), CallError> {
+    let metadata = object.get("metadata");
+    if !object.is_object() || !(metadata.is_object() || metadata.is_absent()) {
         return Err(invalid("the body and its metadata must be JSON objects"));
     }
     let kind = resource.map(|resource| &resource.kind);
     let expected = [
-        ("apiVersion", &object["apiVersion"], kind.map(|kind| &*kind.api_version)),
-        ("kind", &object["kind"], kind.map(|kind| &*kind.kind)),
-        ("metadata.name", &metadata["name"], Some(key.name())),
-        ("metadata.namespace", &metadata["namespace"], Some(key.namespace())),
+        ("apiVersion", object.get("apiVersion"), kind.map(|kind| &*kind.api_version)),
+        ("kind", object.get("kind"), kind.map(|kind| &*kind.kind)),
+        ("metadata.name", metadata.get("name"), Some(key.name())),
+        (
+            "metadata.namespace",
+            metadata.get("namespace"),
+            Some(key.namespace()).filter(|own| !own.is_empty()),
+        ),
     ];
     for (field, given, wanted) in expected {
-        if let Some(wanted) = wanted.filter(|wanted| !given.is_null() && given != "" && given != wanted) {
+        let agrees = |wanted| {
+            given.is_unset() || given.as_str().is_some_and(|given| given.is_empty() || given == wanted)
+        };
+        if let Some(wanted) = wanted.filter(|wanted| !agrees(*wanted)) {
             return Err(invalid(format!("the body's {field} differs from the call's, which is {wanted:?}")));
         }
     }
@@ -56,33 +66,44 @@ pub fn check_identity(object: &Value, resource: Option<&Resource>, key: &Key) ->
 }
 
 /// Checks a whole object, and fills in what identifies it.
-pub fn complete(object: &mut Value, resource: &Resource, key: &Key) -> Result<(), CallError> {
+pub fn complete(object: Json, resource: &Resource, key: &Key) -> Result<String, CallError> {
     check_identity(object, Some(resource), key)?;
-    object["apiVersion"] = resource.kind.api_version.as_str().into();
-    object["kind"] = resource.kind.kind.as_str().into();
-    for (field, value) in [("name", key.name()), ("namespace", key.namespace())] {
-        if !value.is_empty() {
-            object["metadata"][field] = value.into();
-        }
-    }
-    Ok(())
+    let [api_version, kind, name, namespace] =
+        [&*resource.kind.api_version, &*resource.kind.kind, key.name(), key.namespace()]
+            .map(|text| if text.is_empty() { String::new() } else { quoted(text) });
+    let metadata = with(object.get("metadata"), &[("name", &name), ("namespace", &namespace)]);
+    Ok(with(object, &[("apiVersion", &api_version), ("kind", &kind), ("metadata", &metadata)]))
 }
 
 /// The pointers at which a JSON Patch adds, changes or removes something.
-pub fn changed_pointers(patch: &Value) -> impl Iterator<Item = &str> {
-    let changes = patch.as_array().into_iter().flatten().filter(|operation| operation["op"] != "test");
-    changes
-        .flat_map(|operation| {
-            [operation["path"].as_str(), operation["from"].as_str().filter(|_| operation["op"] == "move")]
-        })
-        .flatten()
+pub fn changed_pointers(patch: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {
+    patch.items().flat_map(|operation| {
+        let fields = match operation.get("op").as_str().as_deref() {
+            Some("test") => &[][..],
+            Some("move") => &["path", "from"],
+            _ => &["path"],
+        };
+        fields.iter().filter_map(move |field| operation.get(field).as_str())
+    })
 }
 
-pub fn check_operations(patch: &Value) -> Result<(), CallError> {
-    crate::model::from_value::<json_patch::Patch>(patch)
-        .map_err(|_| invalid("a JSON Patch must be a list of RFC 6902 operations"))?;
+pub fn check_operations(patch: Json) -> Result<(), CallError> {
+    let is_well_formed = |operation: Json| {
+        let is_pointer = |field| {
+            operation.get(field).as_str().is_some_and(|text| text.is_empty() || text.starts_with('/'))
+        };
+        is_pointer("path")
+            && match operation.get("op").as_str().as_deref() {
+                Some("add" | "replace" | "test") => !operation.get("value").is_absent(),
+                Some("move" | "copy") => is_pointer("from"),
+                op => op == Some("remove"),
+            }
+    };
+    if !patch.is_list() || !patch.items().all(is_well_formed) {
+        return Err(invalid("a JSON Patch must be a list of RFC 6902 operations"));
+    }
     let identity = ["", "/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"];
-    match changed_pointers(patch).find(|pointer| identity.contains(pointer)) {
+    match changed_pointers(patch).find(|pointer| identity.contains(&&**pointer)) {
         Some(pointer) => {
             Err(invalid(format!("a JSON Patch cannot change {pointer:?}, which identifies the object")))
         }
@@ -90,42 +111,16 @@ pub fn check_operations(patch: &Value) -> Result<(), CallError> {
     }
 }
 
-/// Applies a JSON Patch here instead of on the server. Each `copy` or `move` can double an object's size or
-/// deepen it, so they are few, and the object is measured after each.
-pub fn apply_operations(object: &mut Value, patch: &Value) -> Result<(), CallError> {
-    let operations: json_patch::Patch = serde_json::from_value(patch.clone()).map_err(invalid)?;
-    let mut copies = 0;
-    for operation in operations.iter() {
-        if operation.path().count() > DEEPEST_POINTER {
-            return Err(invalid(format!("a JSON Patch may reach at most {DEEPEST_POINTER} levels deep")));
-        }
-        json_patch::patch(object, std::slice::from_ref(operation)).map_err(invalid)?;
-        if matches!(operation, PatchOperation::Copy(_) | PatchOperation::Move(_)) {
-            copies += 1;
-            if copies > MOST_COPIES {
-                return Err(invalid(format!(
-                    "a previewed JSON Patch may copy or move at most {MOST_COPIES} times"
-                )));
-            }
-            // The parser has a limit on depth.
-            body::<Value>(&object.to_string())?;
-        }
+pub fn check_list_edits(before: Json, after: Json) -> Result<(), CallError> {
+    fn entries(value: Json) -> usize {
+        let inner = value.members().into_iter().map(|(_, member)| entries(member));
+        inner.chain(value.items().map(|item| 1 + entries(item))).sum()
     }
-    Ok(())
-}
-
-pub fn check_list_edits(before: &Value, after: &Value) -> Result<(), CallError> {
-    fn entries(value: &Value) -> usize {
-        match value {
-            Value::Array(items) => items.len() + items.iter().map(entries).sum::<usize>(),
-            Value::Object(members) => members.values().map(entries).sum(),
-            _ => 0,
-        }
-    }
-    fn edited(from: &Value, to: &Value) -> usize {
+    fn edited(from: Json, to: Json) -> usize {
         match to {
-            Value::Object(members) => members.iter().map(|(name, member)| edited(&from[name], member)).sum(),
-            _ if same(from, to) => 0,
+            _ if from.text() == to.text() => 0,
+            _ if to.is_object() => side_by_side([from, to]).map(|(_, [from, to])| edited(from, to)).sum(),
+            _ if same(from, to, Nulls::Kept) => 0,
             _ => entries(to),
         }
     }
@@ -134,22 +129,5 @@ pub fn check_list_edits(before: &Value, after: &Value) -> Result<(), CallError> 
             "a save can edit lists of at most {MOST_ENTRIES_EDITED} entries in all: use a patch"
         ))),
         false => Ok(()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_patch_that_keeps_doubling_an_object_is_stopped_at_the_size_limit() {
-        let copy = |number| json!({"op": "copy", "from": "/spec", "path": format!("/spec/a{number}")});
-        let mut object = json!({"spec": {"text": "x".repeat(100_000)}});
-        apply_operations(&mut object, &json!([copy(0)])).unwrap();
-        assert_eq!(object["spec"]["a0"]["text"], object["spec"]["text"]);
-        let error = apply_operations(&mut object, &(1..40).map(copy).collect()).unwrap_err();
-        assert!(error.message.contains("over the limit"), "{error}");
     }
 }

@@ -10,9 +10,10 @@ mod operations;
 mod preconditions;
 mod reads;
 mod remote;
+mod seen;
 mod session;
-mod sides;
 mod view;
+mod writes;
 
 pub use session::{Cluster, Session, Usage};
 pub use view::{View, cached_bytes, scopes};

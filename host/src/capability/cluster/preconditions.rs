@@ -3,29 +3,13 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
 use super::{access::Access, bodies::changed_pointers};
 use crate::{
-    cluster::{Action, Freshness, Object, Resource, Write},
-    json::diff::same,
+    cluster::{Action, Freshness, Object, Resource, Write, owners_differ},
     model::{CallError, Code, Key, PatchType, rules::Verb},
 };
 
 const ATTEMPTS: usize = 5;
-
-pub fn owners_differ(one: &Value, other: &Value) -> bool {
-    let owners = |object: &Value| match object["metadata"]["ownerReferences"].clone() {
-        Value::Null => json!([]),
-        Value::Array(mut owners) if owners.iter().all(|owner| owner["uid"].is_string()) => {
-            owners.sort_by_key(|owner| owner["uid"].to_string());
-            owners.into()
-        }
-        // A save cannot merge this by entry, so any change to it replaces the stored list.
-        malformed => malformed,
-    };
-    !same(&owners(one), &owners(other))
-}
 
 pub fn check_may_change_owners(access: &Access<'_>, resource: &Resource, key: &Key) -> Result<(), CallError> {
     let checked = access.check(Verb::Delete, resource, "", key);
@@ -44,19 +28,10 @@ pub async fn patch(
         return access.objects.write(write).await;
     };
     let (resource, key) = (write.resource.clone(), write.key.clone());
-    let version = version
-        .or_else(|| write.body["metadata"]["resourceVersion"].as_str().map(Into::into))
-        .filter(|version| !version.is_empty());
     if let Some(uid) = &uid {
-        match write.body.as_array_mut() {
-            Some(operations) => {
-                operations.insert(0, json!({"op": "test", "path": "/metadata/uid", "value": uid}))
-            }
-            None => write.body["metadata"]["uid"] = uid.as_str().into(),
-        }
+        write = write.for_uid(uid)?;
     }
-    let names_owners = write.body["metadata"].get("ownerReferences").is_some()
-        || changed_pointers(&write.body).any(|pointer| pointer.starts_with("/metadata/ownerReferences"));
+    let names_owners = names_owners(&write)?;
     // An apply also removes the owners that it applied before and now leaves out.
     let may_drop_owners = r#type == PatchType::Apply && subresource.is_empty();
     let check_owners =
@@ -64,7 +39,10 @@ pub async fn patch(
     // A subresource ignores the uid in a merge patch or an apply.
     let check_uid = uid.is_some() && !subresource.is_empty() && r#type != PatchType::Json;
     if !check_owners && !check_uid {
-        return send(access, pinned(write, version.as_deref()), uid.as_deref()).await;
+        if let Some(version) = &version {
+            write = write.at_version(version)?;
+        }
+        return send(access, write, uid.as_deref()).await;
     }
 
     for attempt in 1.. {
@@ -87,12 +65,14 @@ pub async fn patch(
         }
         // An apply creates whatever its resourceVersion says, but this one fits no object that has appeared since.
         let seen = metadata.as_ref().map_or("1", |current| &current.resource_version.0);
-        let write = pinned(write.clone(), Some(version.as_deref().unwrap_or(seen)));
+        let write = write.clone().at_version(version.as_deref().unwrap_or(seen))?;
         let has_owners = metadata.as_ref().is_some_and(|current| !current.owner_references.is_empty());
         let result = async {
             if let Some(current) = current.as_ref().filter(|_| check_owners && (names_owners || has_owners)) {
                 let trial = access.objects.write(Write { dry_run: true, ..write.clone() }).await?;
-                if trial.is_some_and(|trial| owners_differ(&current.value(), &trial.value())) {
+                if let Some(trial) = trial
+                    && owners_differ(current.document()?.root(), trial.document()?.root())
+                {
                     check_may_change_owners(access, &resource, &key)?;
                 }
             }
@@ -132,22 +112,21 @@ fn created_anew(resource: &Resource, key: &Key) -> CallError {
 async fn read(access: &Access<'_>, write: &Write, subresource: &str) -> Result<Arc<Object>, CallError> {
     match access.objects.get(&write.resource, &write.key, Freshness::LIVE).await {
         Err(refusal) if refusal.status == Some(403) => {
-            let nothing =
-                Write { action: Action::merge(subresource), body: json!({}), dry_run: true, ..write.clone() };
+            let nothing = Write {
+                action: Action::merge(subresource),
+                body: "{}".into(),
+                dry_run: true,
+                ..write.clone()
+            };
             access.objects.write(nothing).await?.ok_or(refusal)
         }
         result => result,
     }
 }
 
-/// Makes the server answer with a conflict unless the object is at `version`.
-fn pinned(mut write: Write, version: Option<&str>) -> Write {
-    match (version, write.body.as_array_mut()) {
-        (None, _) => {}
-        (Some(version), Some(operations)) => {
-            operations.push(json!({"op": "add", "path": "/metadata/resourceVersion", "value": version}))
-        }
-        (Some(version), None) => write.body["metadata"]["resourceVersion"] = version.into(),
-    }
-    write
+fn names_owners(write: &Write) -> Result<bool, CallError> {
+    let document = write.document()?;
+    let mut pointers = changed_pointers(document.root());
+    Ok(!document.root().get("metadata").get("ownerReferences").is_absent()
+        || pointers.any(|pointer| pointer.starts_with("/metadata/ownerReferences")))
 }

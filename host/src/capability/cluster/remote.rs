@@ -57,11 +57,15 @@ async fn read(session: Session<'_>, at: &Kubeconfig) -> Result<String, CallError
     local.check(Verb::Get, &secrets, "", &key)?;
     let secret = CallError::optional(local.objects.get(&secrets, &key, Freshness::default()).await);
     let secret = secret.map_err(|error| unusable(at, error))?;
-    let secret = secret.ok_or_else(|| unusable(at, "there is no such Secret"))?.value();
-    let encoded = secret["data"][&at.data_key]
+    let secret = secret.ok_or_else(|| unusable(at, "there is no such Secret"))?;
+    let secret = secret.document()?;
+    let encoded = secret
+        .root()
+        .get("data")
+        .get(&at.data_key)
         .as_str()
         .ok_or_else(|| unusable(at, format!("it has no key {:?}", at.data_key)))?;
-    let bytes = BASE64_STANDARD.decode(encoded).ok().filter(|bytes| bytes.len() <= LARGEST_KUBECONFIG);
+    let bytes = BASE64_STANDARD.decode(&*encoded).ok().filter(|bytes| bytes.len() <= LARGEST_KUBECONFIG);
     bytes
         .and_then(|bytes| String::from_utf8(bytes).ok())
         .ok_or_else(|| unusable(at, "it is not text of at most 256Ki"))

@@ -11,6 +11,7 @@ use super::{
     View,
     leftovers::Leftovers,
     reads::{Read, Reads},
+    seen::Seen,
     view::scopes,
 };
 use crate::{
@@ -59,6 +60,7 @@ pub struct Usage {
     pub warnings: Option<Arc<Warnings>>,
     pub(super) reads: Mutex<HashSet<Read>>,
     pub(super) leftovers: Mutex<Leftovers>,
+    pub(super) seen: Mutex<Seen>,
     pub(super) writes: Mutex<Vec<String>>,
     /// Each pass reads a kubeconfig's Secret anew, so a rotation takes effect at once.
     pub(super) opened: Mutex<Vec<(Kubeconfig, Client)>>,

@@ -47,10 +47,11 @@ pub fn of(kind: &str, pass: &PreviewResult) -> Result<String> {
             ),
         )?;
         for field in &effect.fields {
-            match (field.from.is_null(), field.to.is_null()) {
-                (true, _) => line(6, '+', format!("{}: {}", field.path, field.to)),
-                (_, true) => line(6, '-', format!("{}: {}", field.path, field.from)),
-                _ => line(6, '~', format!("{}: {} -> {}", field.path, field.from, field.to)),
+            match (&field.from, &field.to) {
+                (Some(from), Some(to)) => line(6, '~', format!("{}: {from} -> {to}", field.path)),
+                (Some(from), None) => line(6, '-', format!("{}: {from}", field.path)),
+                (None, Some(to)) => line(6, '+', format!("{}: {to}", field.path)),
+                (None, None) => Ok(()),
             }?;
         }
     }

@@ -8,11 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use crate::{
     cli::options::ClusterArgs,
     cluster::{Freshness, Objects, catalog},
-    model::{
-        Code, Key, Kind,
-        plugin::{self, Plugin},
-        rules::resource_name,
-    },
+    model::{Code, Key, Kind, plugin, rules::resource_name},
 };
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -32,9 +28,7 @@ impl Survey {
                 return Ok(Self { served, namespaces: None });
             };
             let namespaces = match client.get(&plugins, &Key::new("", plugin), Freshness::LIVE).await {
-                Ok(found) => {
-                    Plugin::parse(&found.value()).ok().and_then(|found| found.spec.permissions.namespaces)
-                }
+                Ok(found) => found.plugin().ok().and_then(|found| found.spec.permissions.namespaces),
                 Err(error) if matches!(error.code, Code::NotFound | Code::Forbidden) => None,
                 Err(error) => return Err(error.into()),
             };

@@ -107,7 +107,7 @@ async fn deliver(api: &Api, event: &Value) -> Result<(), CallError> {
     if event["count"] != 1 {
         let repeat = Request::new(Method::PATCH, format!("{events}/{}", field("name")))
             .content_type("application/merge-patch+json")
-            .json(&json!({"count": event["count"], "lastTimestamp": event["lastTimestamp"]}));
+            .json(json!({"count": event["count"], "lastTimestamp": event["lastTimestamp"]}));
         match api.send_if(repeat, || api.fence.check()).await {
             // It has expired.
             Err(error) if error.code == Code::NotFound => {}

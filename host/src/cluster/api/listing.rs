@@ -144,7 +144,11 @@ mod tests {
 
     fn read(reply: &[u8], chunk_size: usize) -> Result<(Vec<Value>, ListMetadata), CallError> {
         let (mut listing, mut items) = (Listing::default(), Vec::new());
-        let mut take = |item: Members| items.push(Object::of(item, &Kind::new("v1", "A"), false).value());
+        let mut take = |item: Members| {
+            items.push(
+                Object::of(item, &Kind::new("v1", "A"), false).json().parse::<serde_json::Value>().unwrap(),
+            )
+        };
         reply.chunks(chunk_size).try_for_each(|chunk| listing.feed(chunk, &mut take))?;
         let metadata = listing.finish(&[], take)?;
         Ok((items, metadata))

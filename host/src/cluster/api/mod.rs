@@ -6,6 +6,7 @@ pub mod discovery;
 pub mod events;
 pub mod fence;
 pub mod listing;
+pub mod schemas;
 mod transport;
 pub mod warnings;
 
@@ -15,7 +16,7 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, header};
 use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+
 use tokio::{runtime::Handle, time::Instant};
 
 use self::{
@@ -89,8 +90,8 @@ impl Request {
         self
     }
 
-    pub fn json(self, body: &Value) -> Self {
-        Self { body: serde_json::to_vec(body).unwrap_or_default().into(), ..self }
+    pub fn json(self, body: impl ToString) -> Self {
+        Self { body: body.to_string().into(), ..self }
     }
 
     pub fn content_type(self, content_type: &'static str) -> Self {

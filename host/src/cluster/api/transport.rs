@@ -23,6 +23,8 @@ type Service = BoxCloneSyncService<Request<Body>, Response<ReplyBody>, BoxError>
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// In each pool. The connections in use are bounded by the passes and the watches that there are.
 const MOST_IDLE: usize = 64;
+/// Each warning is a header, and the server sends up to 4,096 characters of them.
+const MOST_HEADERS: usize = 1024;
 
 #[derive(Clone)]
 pub struct Transport(Service);
@@ -55,6 +57,7 @@ fn direct(config: &kube::Config) -> Result<Service, kube::Error> {
             Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
                 .pool_max_idle_per_host(MOST_IDLE)
+                .http1_max_headers(MOST_HEADERS)
                 .build(connector.clone())
         };
         pools.lock().entry(Handle::current().id()).or_insert_with(new).request(request)

@@ -24,6 +24,12 @@ impl Part {
         Self { namespace: key.namespace().into(), name: key.name().into(), ..Self::default() }
     }
 
+    /// Empty unless it names an object.
+    pub fn field_selector(&self) -> String {
+        let name = self.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        if name.is_empty() { name } else { format!("metadata.name={name}") }
+    }
+
     fn covers(&self, other: &Self) -> bool {
         let covers = |wide: &str, narrow: &str| wide.is_empty() || wide == narrow;
         covers(&self.namespace, &other.namespace)
@@ -115,6 +121,13 @@ mod tests {
         assert!(!doubts.holds_up(before, "a", "0") && doubts.holds_up(doubts.latest(), "a", "0"));
         assert!(doubts.holds_up(before, "a", "1") && doubts.holds_up(before, "", ""));
         assert!(!doubts.holds_up(doubts.latest(), "b", "") && !doubts.holds_up(doubts.latest(), "a", "2"));
+    }
+
+    #[test]
+    fn a_name_is_escaped_once_in_a_field_selector() {
+        let part = Part::object(&Key::new("a", r"cn=x,ou=y\z"));
+        assert_eq!(part.field_selector(), r"metadata.name=cn\=x\,ou\=y\\z");
+        assert_eq!(Part::default().field_selector(), "");
     }
 
     #[test]

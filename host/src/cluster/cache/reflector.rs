@@ -146,7 +146,8 @@ impl Reflector {
         let (mut seen, mut token) = (HashSet::<Key>::new(), String::new());
         let known = self.watch.store.read().version();
         // After a failure that long pages may have caused, they stay short.
-        let longest = if limit < FIRST_PAGE { FIRST_PAGE } else { LONGEST_PAGE };
+        let mut longest = if limit < FIRST_PAGE { FIRST_PAGE } else { LONGEST_PAGE };
+        let mut last_good = limit;
         loop {
             let request =
                 self.request(part, true).param("limit", &limit.to_string()).param("continue", &token);
@@ -161,13 +162,21 @@ impl Reflector {
                 if token.is_empty() && known > 0 { first_page.push(object) } else { take(object) }
             };
             let request = request.timeout(self.patience().max(Duration::from_secs(10)));
-            let (page, bytes) = match self.api.list_once(request, usize::MAX, read).await? {
-                Listed::Page { metadata, bytes } => (metadata, bytes),
-                Listed::TooLarge { items } => {
+            let (page, bytes) = match self.api.list_once(request, usize::MAX, read).await {
+                Ok(Listed::Page { metadata, bytes }) => (metadata, bytes),
+                Ok(Listed::TooLarge { items }) => {
                     limit = shortened(limit, items)?;
                     continue;
                 }
+                // Starting over would only grow into the same page again.
+                Err(error) if limit > last_good && may_be_from_length(&error) => {
+                    longest = (limit / 4).max(last_good);
+                    limit = longest;
+                    continue;
+                }
+                Err(error) => return Err(error),
             };
+            last_good = limit;
             limit = (limit * PAGE_BYTES / bytes.max(1)).clamp(1, longest);
             let version = page.resource_version.parse().unwrap_or(0);
             if token.is_empty() && !ahead_of_watch && version < known {
@@ -267,8 +276,7 @@ impl Reflector {
     fn request(&self, part: &Part, list: bool) -> Request {
         let spec = &self.watch.spec;
         let namespace = if part.namespace.is_empty() { &spec.namespace } else { &part.namespace };
-        let name = part.name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        let by_name = if name.is_empty() { name } else { format!("metadata.name={name}") };
+        let by_name = part.field_selector();
         let fields: Vec<_> =
             [spec.fields.as_str(), &by_name].into_iter().filter(|field| !field.is_empty()).collect();
         Request::get(spec.resource.path(namespace, "", ""))
@@ -301,7 +309,11 @@ impl Reflector {
 fn next_first_page(last: usize, failure: Option<&CallError>) -> usize {
     match failure {
         None => FIRST_PAGE,
-        Some(error) if error.was_never_sent || matches!(error.status, Some(400..500 | 503)) => last,
-        Some(_) => (last / 4).max(1),
+        Some(error) if may_be_from_length(error) => (last / 4).max(1),
+        Some(_) => last,
     }
+}
+
+fn may_be_from_length(failure: &CallError) -> bool {
+    !failure.was_never_sent && !matches!(failure.status, Some(400..500 | 503))
 }

@@ -249,7 +249,7 @@ mod tests {
                 prop_assert!(store.objects.values().all(|held| held.version >= *floor.get(&held.uid).unwrap_or(&0)));
                 for (namespace, value) in [("", "x"), ("a", "x"), ("a-b", "xy"), ("a", "y")].into_iter().filter(|_| step >= index_from) {
                     let fits = |object: &&Arc<Object>| {
-                        ["", object.key.namespace()].contains(&namespace) && object.value()["refs"].as_array().unwrap().contains(&value.into())
+                        ["", object.key.namespace()].contains(&namespace) && object.member("refs").unwrap().as_array().unwrap().contains(&value.into())
                     };
                     prop_assert_eq!(keys(store.scan(namespace, Some((&path, value)), None)), keys(store.objects.values().filter(fits)));
                 }

@@ -1,6 +1,7 @@
 //! Live reads and writes. Every reply also goes into the caches, which is how a plugin reads its own writes.
 
 pub mod connect;
+pub mod edit;
 mod pages;
 pub mod patience;
 pub mod save;
@@ -10,18 +11,18 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use http::Method;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
+
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Write,
-    api::discovery::Discovery,
+    api::{discovery::Discovery, schemas::Schemas},
     cache::{doubts::Part, watches::Watches},
     error::unreadable,
     object::hash,
 };
 use crate::{
-    json::path,
+    json::{path, write::with},
     model::{CallError, Code, Key, Kind, PatchType, source::Reference},
 };
 
@@ -29,6 +30,7 @@ use crate::{
 pub struct Client {
     pub api: Arc<Api>,
     pub watches: Arc<Watches>,
+    pub schemas: Arc<Schemas>,
     discovery: Arc<Discovery>,
     journal: Option<Arc<Journal>>,
 }
@@ -58,7 +60,8 @@ impl Client {
     pub fn cached(api: Api, watch_timeout: Duration) -> Self {
         let discovery = Arc::new(Discovery::new(api.clone()));
         let watches = Arc::new(Watches::new(api.clone(), discovery.clone(), watch_timeout));
-        Self { api: Arc::new(api), watches, discovery, journal: None }
+        let schemas = Arc::new(Schemas::new(api.clone()));
+        Self { api: Arc::new(api), watches, schemas, discovery, journal: None }
     }
 
     pub fn impersonating(&self, account: &Reference) -> Result<Self, CallError> {
@@ -108,7 +111,7 @@ impl Client {
             _ => self.api.fence.check(),
         };
         let known = self.watches.newest(&write.resource, &write.key);
-        let sent = self.api.send_if(request(&write), may_send).await;
+        let sent = self.api.send_if(request(&write)?, may_send).await;
         let result = sent
             .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
         result.map_err(|error| {
@@ -215,7 +218,7 @@ impl Objects for Client {
     }
 }
 
-fn request(write: &Write) -> Request {
+fn request(write: &Write) -> Result<Request, CallError> {
     let Write { resource, key, .. } = write;
     let request = match &write.action {
         Action::Create => Request::new(Method::POST, resource.path(key.namespace(), "", "")),
@@ -230,27 +233,25 @@ fn request(write: &Write) -> Request {
         }
         Action::Delete => {
             // With a body, the server reads a delete's options from there alone.
-            let mut options = write.body.clone();
-            options["dryRun"] = if write.dry_run { json!(["All"]) } else { Value::Null };
-            return Request::new(Method::DELETE, resource.path(key.namespace(), key.name(), ""))
-                .json(&options);
+            let options =
+                with(write.document()?.root(), &[("dryRun", if write.dry_run { r#"["All"]"# } else { "" })]);
+            return Ok(
+                Request::new(Method::DELETE, resource.path(key.namespace(), key.name(), "")).json(options)
+            );
         }
     };
-    request
+    Ok(request
         .param("fieldManager", &write.field_manager)
         .param("dryRun", if write.dry_run { "All" } else { "" })
-        .json(&write.body)
+        .json(&write.body))
 }
 
 /// Where to look for the effect of a write.
 fn part(write: &Write) -> Part {
-    let labels = write.body["metadata"]["labels"]
-        .as_object()
-        .filter(|_| write.key.name().is_empty())
-        .into_iter()
-        .flatten();
-    let labels: Vec<_> =
-        labels.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default())).collect();
+    let labels = path::member(&write.body, "metadata").and_then(|metadata| path::member(metadata, "labels"));
+    let labels = labels.filter(|_| write.key.name().is_empty()).and_then(path::members).into_iter().flatten();
+    let labels: Vec<_> = labels.map(|(name, value)| format!("{name}={}", value.trim_matches('"'))).collect();
+    // With labels that are no selector, it looks at the whole namespace.
     Part { labels: labels.join(",").parse().unwrap_or_default(), ..Part::object(&write.key) }
 }
 

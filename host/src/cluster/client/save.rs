@@ -1,230 +1,258 @@
-//! Stores the difference between two views of an object.
+//! Makes an edit on the stored object.
 //!
-//! Every request is a merge patch that carries the resourceVersion it was worked out on. That keeps other
-//! writers' list entries safe, and keeps a write off a re-created object, for which `/status` has no other check.
+//! Every request is a patch that carries the resourceVersion it was worked out on. That keeps other writers' list
+//! entries safe, and keeps a write off a re-created object, for which `/status` has no other check. Only text is held
+//! while a request is under way.
 
 use std::{collections::BTreeSet, sync::Arc};
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use super::{
+    Client,
+    edit::{Edit, Phase, Step},
+};
 use crate::{
-    cluster::{Action, Freshness, Object, Objects, Resource, Write},
-    json::diff::{merge_patch, replay, replay_cost, same},
+    cluster::{
+        Action, Freshness, Object, Objects, Resource, Write, api::schemas::Schemas, error::unreadable,
+    },
+    json::{
+        document::{Document, Nulls},
+        entries::Failure,
+        merge::{Rules, merge},
+        patch::{self, Patch},
+        schema::{Schema, Shape},
+    },
     model::{CallError, Code, Key},
     util::backoff::Backoff,
 };
 
 const ATTEMPTS: u32 = 8;
-/// A replay holds a thread that other plugins share. This is a fraction of a second.
-const COSTLIEST_REPLAY: usize = 20_000_000;
 const AFTER_CONFLICT: Backoff = Backoff::millis(2, 200);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct SaveOptions {
     pub lock: bool,
-    pub owned_conditions: Vec<String>,
+    pub owned_conditions: BTreeSet<String>,
     pub field_manager: String,
+    pub keep_nulls: bool,
 }
 
-/// In this order, so that a finalizer is stored before what it protects, and outlasts the last status.
-#[derive(Clone, Copy, PartialEq)]
-enum Phase {
-    AddFinalizers,
-    Body,
-    Status,
-    RemoveFinalizers,
+pub struct Save<'a> {
+    pub objects: &'a dyn Objects,
+    pub schemas: &'a Schemas,
+    pub resource: &'a Arc<Resource>,
+    pub key: &'a Key,
+    pub options: &'a SaveOptions,
+    pub edit: &'a Edit,
+    /// The object as it was read, if that is still known. It tells other writers' changes from fields that the views lack.
+    pub original: Option<Arc<Object>>,
 }
 
-/// Returns the `before` for a later save: `after`, at the new version if no one else has written meanwhile.
-pub async fn save(
-    objects: &dyn Objects,
-    resource: &Arc<Resource>,
-    key: &Key,
-    before: &Value,
-    mut after: Value,
-    options: &SaveOptions,
-) -> Result<Value, CallError> {
-    let members =
-        [before, &after].into_iter().filter_map(Value::as_object).flat_map(Map::keys).cloned().collect();
-    let mut save = Save {
-        objects,
-        resource,
-        key,
-        options,
-        members,
-        view: before.clone(),
-        stored: None,
-        contested: Vec::new(),
-    };
-    let mut failure: Option<CallError> = None;
-    for phase in [Phase::AddFinalizers, Phase::Body, Phase::Status, Phase::RemoveFinalizers] {
-        let Some(target) = phase.applied(&save.view, &after, resource) else { continue };
-        // A status that tells of trouble is still worth storing after a failure, but the object must stay.
-        let held_back = phase == Phase::RemoveFinalizers && (failure.is_some() || !save.contested.is_empty());
-        if same(&save.view, &target) || held_back {
-            continue;
-        }
-        match (save.phase(phase, target).await, &mut failure) {
-            (Ok(()), _) => {}
-            (Err(error), _)
-                if error.code == Code::NotFound || (options.lock && error.code == Code::Conflict) =>
-            {
-                return Err(error);
-            }
-            (Err(error), Some(earlier)) => earlier.message = format!("{earlier}; {error}"),
-            (Err(error), None) => failure = Some(error),
-        }
-    }
-    if let Some(failure) = failure {
-        return Err(failure);
-    }
-    if !save.contested.is_empty() {
-        let types = save.contested.join(", ");
-        return Err(Code::Conflict
-            .because(format!("another writer has changed these conditions of {resource} {key}: {types}")));
-    }
-    after["metadata"]["resourceVersion"] = version(&save.view).clone();
-    Ok(after)
+/// How far a save has got.
+pub struct Saved {
+    /// The last that only this save's own writes led to.
+    pub version: String,
+    /// The latest that is known.
+    pub stored: Option<Arc<Object>>,
+    contested: BTreeSet<String>,
 }
 
-impl Phase {
-    /// `view` with this phase's share of the changes. `None` if it plainly has none.
-    fn applied(self, view: &Value, after: &Value, resource: &Resource) -> Option<Value> {
-        let finalizers =
-            |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
-        let (held, wanted) = (finalizers(view), finalizers(after));
-        let with_finalizers = |finalizers: Value| {
-            let mut target = view.clone();
-            target["metadata"]["finalizers"] = finalizers;
-            target
-        };
-        match self {
-            Self::AddFinalizers => wanted.iter().any(|finalizer| !held.contains(finalizer)).then(|| {
-                let added = wanted.iter().filter(|finalizer| !held.contains(finalizer));
-                with_finalizers(held.iter().chain(added).cloned().collect())
-            }),
-            Self::Body => {
-                let mut target = after.clone();
-                target["metadata"]["finalizers"] = view["metadata"]["finalizers"].clone();
-                target["metadata"]["resourceVersion"] = version(view).clone();
-                if resource.has_status {
-                    target["status"] = view["status"].clone();
-                }
-                Some(target)
-            }
-            Self::Status => (view["status"] != after["status"]).then(|| {
-                let mut target = view.clone();
-                target["status"] = after["status"].clone();
-                target
-            }),
-            Self::RemoveFinalizers => held.iter().any(|finalizer| !wanted.contains(finalizer)).then(|| {
-                with_finalizers(held.iter().filter(|finalizer| wanted.contains(finalizer)).cloned().collect())
-            }),
-        }
+impl Saved {
+    /// Whether no one else has written since the read.
+    pub fn is_current(&self) -> bool {
+        self.stored.as_ref().is_none_or(|stored| stored.has_version(&self.version))
     }
 }
 
-struct Save<'a> {
-    objects: &'a dyn Objects,
-    resource: &'a Arc<Resource>,
-    key: &'a Key,
-    options: &'a SaveOptions,
-    /// Those that either view has. No others can change, so no others are read.
-    members: BTreeSet<String>,
-    /// `before` with the phases done so far.
-    view: Value,
-    /// The latest that is known of those members.
-    stored: Option<Value>,
-    contested: Vec<String>,
+/// One step, worked out on one version of the object.
+struct Plan {
+    patch: Result<Option<Patch>, CallError>,
+    contested: BTreeSet<String>,
+    depends_on_schema: bool,
 }
 
 impl Save<'_> {
-    async fn phase(&mut self, phase: Phase, mut target: Value) -> Result<(), CallError> {
-        let subresource = if phase == Phase::Status && self.resource.has_status { "status" } else { "" };
-        for attempt in 1..=ATTEMPTS {
-            let stored = self.stored(attempt > 1).await?;
-            if replay_cost(&self.view, &target, &stored) > COSTLIEST_REPLAY {
-                return Err(Code::Invalid
-                    .because("the lists that this save edits are too large to merge: use a patch"));
+    pub async fn run(mut self) -> Result<Saved, CallError> {
+        let mut saved =
+            Saved { version: self.edit.version.clone(), stored: None, contested: BTreeSet::new() };
+        let mut failure: Option<CallError> = None;
+        for step in &self.edit.steps {
+            // A status that tells of trouble is still worth storing after a failure, but the object must stay.
+            if step.phase == Phase::RemoveFinalizers && (failure.is_some() || !saved.contested.is_empty()) {
+                continue;
             }
-            let replayed = replay(&self.view, &target, &stored, &self.options.owned_conditions);
-            let written = match merge_patch(&stored, &replayed.object) {
-                None => stored.clone(),
-                Some(mut patch) => {
-                    patch["metadata"]["resourceVersion"] = version(&stored).clone();
-                    let write = Write::new(
-                        self.resource,
-                        self.key,
-                        Action::merge(subresource),
-                        patch,
-                        &self.options.field_manager,
-                    );
-                    match self.objects.write(write).await {
-                        Ok(reply) => reply.map_or(replayed.object, |reply| self.read(&reply)),
-                        Err(error) if error.code == Code::Conflict && !self.options.lock => {
-                            tokio::time::sleep(AFTER_CONFLICT.after(attempt)).await;
-                            continue;
-                        }
-                        Err(error) => return Err(error),
-                    }
+            match (self.take(step, &mut saved).await, &mut failure) {
+                (Ok(()), _) => {}
+                (Err(error), _)
+                    if error.code == Code::NotFound
+                        || (self.options.lock && error.code == Code::Conflict) =>
+                {
+                    return Err(error);
                 }
-            };
-            if version(&stored) == version(&self.view) {
-                target["metadata"]["resourceVersion"] = version(&written).clone();
+                (Err(error), Some(earlier)) => earlier.message = format!("{earlier}; {error}"),
+                (Err(error), None) => failure = Some(error),
             }
-            self.contested.extend(replayed.contested);
-            (self.view, self.stored) = (target, Some(written));
-            return Ok(());
         }
-        Err(Code::Conflict.because(format!(
-            "{} {} changed {ATTEMPTS} times while it was being saved",
-            self.resource, self.key
-        )))
+        if let Some(failure) = failure {
+            return Err(failure);
+        }
+        if !saved.contested.is_empty() {
+            let (Self { resource, key, .. }, types) = (self, Vec::from_iter(saved.contested).join(", "));
+            return Err(Code::Conflict.because(format!(
+                "another writer has changed these conditions of {resource} {key}: {types}"
+            )));
+        }
+        Ok(saved)
     }
 
-    fn read(&self, object: &Object) -> Value {
-        object.value_of(|name| self.members.contains(name))
+    async fn take(&mut self, step: &Step, saved: &mut Saved) -> Result<(), CallError> {
+        let kind = &self.resource.kind;
+        for attempt in 1..=ATTEMPTS {
+            let stored = self.stored(saved, attempt > 1).await?;
+            let is_current = stored.has_version(&saved.version);
+            if is_current {
+                self.original = Some(stored.clone());
+            }
+            let schema = self.schemas.at_hand(kind);
+            let mut plan = self.plan(step, &stored, schema.as_deref())?;
+            if plan.depends_on_schema
+                && schema.is_none()
+                && let Some(schema) = Box::pin(self.schemas.get(kind)).await
+            {
+                plan = self.plan(step, &stored, Some(&schema))?;
+            }
+            let patch = plan.patch?;
+            let mut written = self.send(step, &stored, patch.as_ref()).await;
+            // The schema may require a member that the views agree on, such as a zero that was never stored.
+            if written
+                .as_ref()
+                .is_err_and(|error| error.status == Some(422) && error.message.contains("Required"))
+                && let Some(schema) = Box::pin(self.schemas.latest(kind)).await
+                && let Ok(fuller) = self.plan(step, &stored, Some(&schema))?.patch
+                && fuller != patch
+            {
+                written = self.send(step, &stored, fuller.as_ref()).await;
+            }
+            match written {
+                Err(error) if error.code == Code::Conflict && !self.options.lock => {
+                    tokio::time::sleep(AFTER_CONFLICT.after(attempt)).await
+                }
+                written => {
+                    let written = written?;
+                    if is_current {
+                        saved.version = written.metadata().resource_version.0.into();
+                    }
+                    saved.contested.extend(plan.contested);
+                    saved.stored = Some(written);
+                    return Ok(());
+                }
+            }
+        }
+        let Self { resource, key, .. } = self;
+        Err(Code::Conflict
+            .because(format!("{resource} {key} changed {ATTEMPTS} times while it was being saved")))
     }
 
-    async fn stored(&mut self, must_be_live: bool) -> Result<Value, CallError> {
-        let number =
-            |object: &Value| version(object).as_str().and_then(|version| version.parse::<u64>().ok());
-        let known = self.stored.take();
-        let at_hand = || self.objects.peek(self.resource, self.key).map(|object| self.read(&object));
-        let guess = if must_be_live { None } else { known.or_else(at_hand) };
-        let stored = match guess.filter(|guess| number(guess) >= number(&self.view)) {
-            Some(guess) => guess,
-            None => self.read(&*self.objects.get(self.resource, self.key, Freshness::LIVE).await?),
+    fn plan(&self, step: &Step, stored: &Arc<Object>, schema: Option<&Schema>) -> Result<Plan, CallError> {
+        let parse = |text| Document::parse(text).map_err(unreadable);
+        let part = |object: &Object| object.part_with(|name| step.members.contains(name));
+        let earlier = self.original.as_ref().filter(|original| !Arc::ptr_eq(original, stored));
+        let (stored, earlier) = (part(stored), earlier.map(|earlier| part(earlier)));
+        let (before, after, stored) = (parse(&step.before)?, parse(&step.after)?, parse(&stored)?);
+        let earlier = earlier.as_deref().map(parse).transpose()?;
+        let original = self.original.as_ref().map(|_| earlier.as_ref().unwrap_or(&stored).root());
+        let rules = Rules {
+            nulls: self.edit.nulls,
+            owned_conditions: &self.options.owned_conditions,
+            shape: schema.map_or(Shape::unknown(), Schema::root),
         };
-        if stored["metadata"]["uid"] != self.view["metadata"]["uid"] {
-            return Err(Code::NotFound
-                .because(format!("{} {} was deleted and created anew", self.resource, self.key)));
+        let merged = merge(before.root(), after.root(), original, stored.root(), rules);
+        let patch = match &merged.object {
+            Ok(object) => Ok(patch::between(stored.root(), parse(object)?.root())),
+            Err(refusal) => {
+                let code = if refusal.failure == Failure::Conflict { Code::Conflict } else { Code::Invalid };
+                Err(code.because(format!("{} {}: {refusal}", self.resource, self.key)))
+            }
+        };
+        Ok(Plan { patch, contested: merged.contested, depends_on_schema: merged.depends_on_schema })
+    }
+
+    async fn send(
+        &self,
+        step: &Step,
+        stored: &Arc<Object>,
+        patch: Option<&Patch>,
+    ) -> Result<Arc<Object>, CallError> {
+        let Some(Patch { is_json_patch, body }) = patch else { return Ok(stored.clone()) };
+        let action = Action::patch(*is_json_patch, step.subresource);
+        let write = Write::new(self.resource, self.key, action, body, &self.options.field_manager);
+        let reply = self.objects.write(write.at_version(&stored.metadata().resource_version.0)?).await?;
+        reply.ok_or_else(|| unreadable("it has no object"))
+    }
+
+    async fn stored(&self, saved: &Saved, must_be_live: bool) -> Result<Arc<Object>, CallError> {
+        let Self { objects, resource, key, .. } = *self;
+        let guess =
+            if must_be_live { None } else { saved.stored.clone().or_else(|| objects.peek(resource, key)) };
+        let is_recent =
+            |guess: &Arc<Object>| saved.version.parse().ok().is_none_or(|read| guess.version >= read);
+        let stored = match guess.filter(is_recent) {
+            Some(guess) => guess,
+            None => objects.get(resource, key, Freshness::LIVE).await?,
+        };
+        if !stored.has_uid(&self.edit.uid) {
+            return Err(Code::NotFound.because(format!("{resource} {key} was deleted and created anew")));
         }
-        if self.options.lock && version(&stored) != version(&self.view) {
-            return Err(Code::Conflict
-                .because(format!("{} {} has changed since it was read", self.resource, self.key)));
+        if self.options.lock && !stored.has_version(&saved.version) {
+            return Err(Code::Conflict.because(format!("{resource} {key} has changed since it was read")));
         }
         Ok(stored)
     }
 }
 
-fn version(object: &Value) -> &Value {
-    &object["metadata"]["resourceVersion"]
-}
+impl Client {
+    pub async fn add_finalizer(
+        &self,
+        resource: &Arc<Resource>,
+        object: &Object,
+        finalizer: &str,
+        field_manager: &str,
+    ) -> Result<(), CallError> {
+        self.change_finalizers(resource, object, [&[], &[finalizer]], field_manager).await
+    }
 
-/// Removes one finalizer from an object, whoever added it. An object that has gone is fine.
-pub async fn remove_finalizer(
-    objects: &dyn Objects,
-    resource: &Arc<Resource>,
-    object: &Object,
-    finalizer: &str,
-    field_manager: &str,
-) -> Result<(), CallError> {
-    let metadata = object.metadata();
-    let view = |finalizers: &[&str]| json!({"metadata": {"uid": metadata.uid.0, "resourceVersion": metadata.resource_version.0, "finalizers": finalizers}});
-    let options = SaveOptions { field_manager: field_manager.into(), ..Default::default() };
-    CallError::optional(save(objects, resource, &object.key, &view(&[finalizer]), view(&[]), &options).await)
-        .map(drop)
+    /// Whoever added it. An object that has gone is fine.
+    pub async fn remove_finalizer(
+        &self,
+        resource: &Arc<Resource>,
+        object: &Object,
+        finalizer: &str,
+        field_manager: &str,
+    ) -> Result<(), CallError> {
+        let removed = self.change_finalizers(resource, object, [&[finalizer], &[]], field_manager).await;
+        CallError::optional(removed).map(drop)
+    }
+
+    async fn change_finalizers(
+        &self,
+        resource: &Arc<Resource>,
+        object: &Object,
+        sides: [&[&str]; 2],
+        field_manager: &str,
+    ) -> Result<(), CallError> {
+        let metadata = object.metadata();
+        let (uid, version) = (metadata.uid.0, metadata.resource_version.0);
+        let views = sides.map(|finalizers| {
+            json!({"metadata": {"uid": uid, "resourceVersion": version, "finalizers": finalizers}})
+                .to_string()
+        });
+        let [before, after] = views.each_ref().map(|view| Document::parse(view).map_err(unreadable));
+        let edit = &Edit::between(resource, before?.root(), after?.root(), Nulls::Absent);
+        let options = &SaveOptions { field_manager: field_manager.into(), ..Default::default() };
+        let (key, schemas) = (&object.key, &self.schemas);
+        Save { objects: self, schemas, resource, key, options, edit, original: None }.run().await.map(drop)
+    }
 }

@@ -10,8 +10,8 @@ use crate::{
     json::selector::Selector,
     loader::Home,
     model::{
-        Kind,
-        plugin::{API_VERSION, Plugin, kind},
+        Kind, from_value,
+        plugin::{API_VERSION, kind},
         trust::{TrustPolicy, TrustPolicySpec},
     },
     registry::Policy,
@@ -78,9 +78,10 @@ fn reread<T: Clone>(
 
 /// One that cannot be read trusts no one. It still matches, so that the plugins it was meant for say why.
 pub fn policy(object: &Object) -> Arc<Policy> {
-    let (name, document) = (object.key.name(), object.value());
-    let policy = TrustPolicy::parse(&document).map(Policy::new).unwrap_or_else(|why| {
-        let patterns = serde_json::from_value(document["spec"]["match"].clone()).unwrap_or_default();
+    let name = object.key.name();
+    let policy = object.trust_policy().map(Policy::new).unwrap_or_else(|why| {
+        let patterns = object.member("spec").ok().and_then(|spec| from_value(&spec["match"]).ok());
+        let patterns = patterns.unwrap_or_default();
         let mut policy =
             Policy::new(TrustPolicy::new(name, TrustPolicySpec { patterns, ..Default::default() }));
         policy.flaws.push(format!("it cannot be read: {why}"));
@@ -93,10 +94,9 @@ pub fn policy(object: &Object) -> Arc<Policy> {
 }
 
 fn desired(object: Arc<Object>) -> Option<Desired> {
-    let document = object.value();
-    let (plugin, invalid) = match Plugin::parse(&document) {
+    let (plugin, invalid) = match object.plugin() {
         Ok(plugin) => (plugin, None),
-        Err(why) => (Plugin::without_spec(&document).ok()?, Some(why)),
+        Err(why) => (object.plugin_without_spec().ok()?, Some(why)),
     };
     Some(Desired { plugin, invalid, home: Home::Cluster(object) })
 }

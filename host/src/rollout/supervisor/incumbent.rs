@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::{
-    loader::{Program, Stamp},
+    loader::Stamp,
     model::{
         manifest::Role,
         plugin::Limits,
@@ -15,7 +15,7 @@ use crate::{
         Desired,
         binding::{Binding, claims::Claim},
         context::{SupervisorContext, Task},
-        environment::Environment,
+        environment::{Environment, Loaded},
         progress::{Outcome, Progress, is_loading, loading, ready},
     },
 };
@@ -31,7 +31,7 @@ pub struct Incumbent<E: Environment> {
 /// the host, or by the leader.
 struct Inherited<E: Environment> {
     record: RevisionStatus,
-    loading: Task<(Source, Stamp, Limits), Arc<Program<E::Code>>>,
+    loading: Task<(Source, Stamp, Limits), Loaded<E>>,
     binding: Option<Binding<E>>,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{incumbent::Incumbent, state::State, verdict};
 use crate::{
-    loader::{LoadRequest, Program, Stamp},
+    loader::{LoadRequest, Stamp},
     model::{
         plugin::Limits,
         revision::RevisionStatus,
@@ -17,13 +17,11 @@ use crate::{
         Desired,
         binding::Binding,
         context::{SupervisorContext, Task},
-        environment::{Environment, Running},
+        environment::{Environment, Loaded, Running},
         progress::{Outcome, Progress, is_loading, loading, ready},
         trial::{Canary, Preview, steps},
     },
 };
-
-type Loaded<E> = Arc<Program<<E as Environment>::Code>>;
 
 pub struct Lifecycle<E: Environment> {
     pub context: SupervisorContext<E>,

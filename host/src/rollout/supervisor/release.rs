@@ -7,8 +7,7 @@ use crate::{
     controller::{guard, keepers::Keeper},
     loader::Home,
     model::{
-        CallError, Code,
-        plugin::{self, Plugin},
+        CallError, Code, plugin,
         rules::resource_name,
         status::{GuardStatus, Reason, Verdict},
     },
@@ -104,7 +103,7 @@ async fn kept(
             if object.metadata().deletion_timestamp.is_none()
                 && here.iter().all(|local| local.plugin != object.key.name())
             {
-                let status = Plugin::without_spec(&object.value()).ok().and_then(|other| other.status);
+                let status = object.plugin_without_spec().ok().and_then(|other| other.status);
                 kept.extend(status.into_iter().flat_map(|status| status.guards));
             }
         }

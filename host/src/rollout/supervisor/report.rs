@@ -8,11 +8,11 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    cluster::{Action, Freshness, Object, Objects, SaveOptions, Write, events::Recorder, save},
+    cluster::{Action, Freshness, Object, Objects, Write, events::Recorder},
     loader::{Home, Program},
     model::{
         CallError, Code, PatchType,
-        plugin::{self, FIELD_MANAGER, FINALIZER, Plugin},
+        plugin::{self, FIELD_MANAGER, FINALIZER},
         rules::Permissions,
         status::{GuardStatus, HostStatus, PluginStatus, Reason, Verdict},
     },
@@ -195,17 +195,12 @@ async fn write_statuses(
 }
 
 async fn write_status(host: &Host, object: &Object, status: &PluginStatus) -> Result<(), CallError> {
-    let (plugins, stored) = (host.client.require(&plugin::kind()).await?, object.value());
+    let plugins = host.client.require(&plugin::kind()).await?;
     let metadata = object.metadata();
     if !metadata.has_finalizer(FINALIZER) && metadata.deletion_timestamp.is_none() {
-        let before =
-            json!({"metadata": {"uid": metadata.uid.0, "resourceVersion": metadata.resource_version.0}});
-        let mut after = before.clone();
-        after["metadata"]["finalizers"] = json!([FINALIZER]);
-        let options = SaveOptions { field_manager: FIELD_MANAGER.into(), ..SaveOptions::default() };
-        save(&host.client, &plugins, &object.key, &before, after, &options).await?;
+        host.client.add_finalizer(&plugins, object, FINALIZER, FIELD_MANAGER).await?;
     }
-    if stored["status"] != json!(status) {
+    if object.member("status") != Ok(json!(status)) {
         let patch = json!([{"op": "test", "path": "/metadata/uid", "value": metadata.uid.0}, {"op": "add", "path": "/status", "value": status}]);
         let replace = Action::Patch { r#type: PatchType::Json, subresource: "status".into(), force: false };
         host.client.write(Write::new(&plugins, &object.key, replace, patch, FIELD_MANAGER)).await?;
@@ -216,7 +211,7 @@ async fn write_status(host: &Host, object: &Object, status: &PluginStatus) -> Re
 async fn write_no_host(host: &Host, known: &Object, last: &PluginStatus, why: &str) -> Result<(), CallError> {
     let plugins = host.client.require(&plugin::kind()).await?;
     let stored = host.client.get(&plugins, &known.key, Freshness::LIVE).await?;
-    let status = Plugin::without_spec(&stored.value()).ok().and_then(|plugin| plugin.status);
+    let status = stored.plugin_without_spec().ok().and_then(|plugin| plugin.status);
     let Some(mut status) = status.filter(|status| stored.uid == known.uid && status.host == last.host) else {
         return Ok(());
     };

@@ -7,7 +7,7 @@ use tokio::{sync::Notify, time::Instant};
 use super::{release::release, report::Reporter};
 use crate::{
     capability::scopes,
-    cluster::{Client, Freshness, Query, remove_finalizer},
+    cluster::{Client, Freshness, Query},
     controller::keepers::Keeper,
     loader::Home,
     model::{
@@ -108,9 +108,7 @@ impl Retirement {
                     Reason::Degraded.because(format!("cannot remove the Plugin's finalizer: {error}"))
                 };
                 let plugins = host.client.require(&plugin::kind()).await.map_err(failed)?;
-                remove_finalizer(&host.client, &plugins, plugin, FINALIZER, FIELD_MANAGER)
-                    .await
-                    .map_err(failed)
+                host.client.remove_finalizer(&plugins, plugin, FINALIZER, FIELD_MANAGER).await.map_err(failed)
             }
         };
         self.finishing.poll((), finish).unwrap_or(Ok(())).inspect_err(|verdict| {

@@ -57,8 +57,12 @@ pub struct Faults {
 pub struct World {
     pub faults: Arc<Mutex<Faults>>,
     pub leads: Arc<AtomicBool>,
+    /// By tag: the digest that trust has refused, and how often trust has changed its mind.
+    refusals: Arc<Mutex<BTreeMap<Option<String>, Refusal>>>,
     started: Instant,
 }
+
+type Refusal = (Option<String>, u64);
 
 pub struct Revision {
     pub id: String,
@@ -115,8 +119,11 @@ impl Environment for World {
         Duration::from_secs(60)
     }
 
-    fn stamp(&self, _: &LoadRequest) -> Stamp {
-        Stamp::default()
+    fn stamp(&self, request: &LoadRequest) -> Stamp {
+        let mut refusals = self.refusals.lock();
+        let (refused, appeals) = refusals.entry(request.source.oci.clone()).or_default();
+        *appeals += u64::from(refused.take_if(|digest| self.signer(digest).is_ok()).is_some());
+        Stamp::after_appeals(*appeals)
     }
 
     fn check_trust(&self, program: &Program<()>) -> Result<String, Verdict> {
@@ -138,9 +145,12 @@ impl Environment for World {
         // Each revision asks for a resource of its own name, so that a grant can cover one and not another.
         let rules = json!([{"apiGroups": [""], "resources": [digest], "verbs": ["get"]}]);
         let manifest = json!({"name": "p", "version": "1", "kind": {"apiVersion": "v1", "kind": "Pod"}, "permissions": {"rules": rules}});
+        let signer = self.signer(&digest).inspect_err(|_| {
+            self.refusals.lock().entry(request.source.oci.clone()).or_default().0 = Some(digest.clone());
+        })?;
         let record = RevisionStatus {
             revision: digest.clone(),
-            signer: self.signer(&digest)?,
+            signer,
             digest,
             version: "1".into(),
             api_version: "v1".into(),
@@ -252,7 +262,12 @@ impl Simulation {
         let rules = json!([{"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}]);
         let spec = json!({"source": {"oci": "v1"}, "permissions": {"namespaces": ["a"], "rules": rules}});
         let document = json!({"metadata": {"name": "p", "generation": 1}, "spec": spec});
-        let world = World { faults: Arc::default(), leads: Arc::new(true.into()), started: Instant::now() };
+        let world = World {
+            faults: Arc::default(),
+            leads: Arc::new(true.into()),
+            refusals: Arc::default(),
+            started: Instant::now(),
+        };
         let desired = desired(&document, None);
         Self { lifecycle: start(&world, &desired), world, desired, document }
     }

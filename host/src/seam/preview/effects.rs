@@ -1,16 +1,25 @@
 //! What a previewed pass would do, in a form that is safe to show.
 
+use std::ops::ControlFlow;
+
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::value::RawValue;
 
 use super::{
     mask::{MASK, Mask},
     overlay::{Edit, Overlay},
 };
 use crate::{
-    json::difference::{Difference, Segment, differences},
+    json::{
+        difference::{Difference, differences},
+        document::Json,
+        write::quoted,
+    },
     model::{Key, Kind},
 };
+
+/// Of one object's fields. Their paths can take far more room than the object.
+const MOST_BYTES: usize = 4 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,10 +53,10 @@ pub struct Effect {
 #[derive(Debug, Serialize)]
 pub struct Field {
     pub path: String,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub from: Value,
-    #[serde(skip_serializing_if = "Value::is_null")]
-    pub to: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<Box<RawValue>>,
 }
 
 pub fn of(overlay: &Overlay, mask: &Mask) -> Vec<Effect> {
@@ -75,28 +84,7 @@ fn effect(cluster: &str, kind: &Kind, key: &Key, edit: &Edit, mask: &Mask) -> Op
         _ if is_terminating(&edit.current) && !is_terminating(&edit.original) => Verb::Delete,
         _ => Verb::Change,
     };
-    let [from, to] = [&edit.original, &edit.current]
-        .map(|object| object.as_ref().map_or_else(|| json!({}), |object| object.value()));
-    let field = |difference: &Difference| {
-        let is_secret = kind.is_secret()
-            && !matches!(
-                difference.path[..],
-                [Segment::Member("type")]
-                    | [
-                        Segment::Member("metadata"),
-                        Segment::Member("generateName" | "labels" | "ownerReferences" | "finalizers"),
-                        ..
-                    ]
-            );
-        let shown =
-            |value: &Value| if is_secret && !value.is_null() { MASK.into() } else { mask.value(value) };
-        Field { path: mask.text(&difference.field()), from: shown(difference.from), to: shown(difference.to) }
-    };
-    let fields: Vec<_> = differences(&from, &to)
-        .iter()
-        .filter(|difference| action != Verb::Delete && !is_identity(difference))
-        .map(field)
-        .collect();
+    let fields = if action == Verb::Delete { Vec::new() } else { fields(kind, edit, mask) };
     (action != Verb::Change || !fields.is_empty()).then(|| Effect {
         action,
         cluster: cluster.into(),
@@ -107,11 +95,44 @@ fn effect(cluster: &str, kind: &Kind, key: &Key, edit: &Edit, mask: &Mask) -> Op
     })
 }
 
+fn fields(kind: &Kind, edit: &Edit, mask: &Mask) -> Vec<Field> {
+    let [from, to] =
+        [&edit.original, &edit.current].map(|object| object.as_ref().map_or("{}", |object| object.json()));
+    let (mut fields, mut bytes) = (Vec::new(), 0);
+    let compared = differences(from, to, |difference| {
+        if !is_identity(&difference) {
+            let is_secret = kind.is_secret() && !is_public_in_a_secret(&difference);
+            let shown = |value: Json| if is_secret { quoted(MASK) } else { mask.value(value) };
+            let [from, to] = [difference.from, difference.to].map(|value| {
+                (!value.is_unset()).then(|| RawValue::from_string(shown(value)).expect("it is JSON"))
+            });
+            let path = mask.text(&difference.field());
+            bytes +=
+                size_of::<Field>() + path.len() + difference.from.text().len() + difference.to.text().len();
+            fields.push(Field { path, from, to });
+        }
+        if bytes > MOST_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    if compared.is_err() || bytes > MOST_BYTES {
+        let to = RawValue::from_string(quoted("not shown")).ok();
+        fields.push(Field { path: "(the rest)".into(), from: None, to });
+    }
+    fields
+}
+
+fn is_public_in_a_secret(difference: &Difference) -> bool {
+    matches!(
+        (difference.name(0), difference.name(1), difference.path.len()),
+        (Some("type"), _, 1)
+            | (Some("metadata"), Some("generateName" | "labels" | "ownerReferences" | "finalizers"), _)
+    )
+}
+
 fn is_identity(difference: &Difference) -> bool {
-    let in_metadata = matches!(
-        difference.path[..],
-        [Segment::Member("metadata"), Segment::Member("name" | "namespace" | "uid" | "creationTimestamp")]
-    );
-    difference.from.is_null()
-        && (in_metadata || matches!(difference.path[..], [Segment::Member("apiVersion" | "kind")]))
+    difference.from.is_unset()
+        && matches!(
+            (difference.name(0), difference.name(1), difference.path.len()),
+            (Some("apiVersion" | "kind"), _, 1)
+                | (Some("metadata"), Some("name" | "namespace" | "uid" | "creationTimestamp"), 2)
+        )
 }

@@ -3,9 +3,14 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
 
-use crate::cluster::Object;
+use crate::{
+    cluster::Object,
+    json::{
+        document::{Json, Type},
+        write::{list, object, quoted},
+    },
+};
 
 pub const MASK: &str = "(secret)";
 /// Shorter values turn up in other text by chance.
@@ -24,12 +29,12 @@ pub struct Mask {
 
 impl Mask {
     pub fn learn(&mut self, secret: &Object) {
-        let secret = secret.value();
-        for encoded in
-            secret["data"].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str())
+        let Ok(secret) = secret.document() else { return self.hides_everything = true };
+        for encoded in secret.root().get("data").members().into_iter().filter_map(|(_, value)| value.as_str())
         {
-            let plain = BASE64_STANDARD.decode(encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            plain.as_deref().map(str::trim).into_iter().chain([encoded]).for_each(|value| self.add(value));
+            let plain =
+                BASE64_STANDARD.decode(&*encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            plain.as_deref().map(str::trim).into_iter().chain([&*encoded]).for_each(|value| self.add(value));
         }
     }
 
@@ -57,14 +62,16 @@ impl Mask {
         })
     }
 
-    pub fn value(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.text(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Object(members) => {
-                members.iter().map(|(name, member)| (self.text(name), self.value(member))).collect()
+    /// Returns JSON.
+    pub fn value(&self, value: Json) -> String {
+        match value.r#type() {
+            Type::String => quoted(&self.text(&value.as_str().unwrap_or_default())),
+            Type::List => list(value.items().map(|item| self.value(item))),
+            Type::Object => {
+                object(value.members().iter().map(|(name, member)| (self.text(name), self.value(*member))))
             }
-            _ => value.clone(),
+            Type::Opaque => quoted("(too deep to show)"),
+            _ => value.text().into(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The seam for a preview: the plugin sees the real cluster and changes nothing.
 
 pub mod effects;
+mod imitation;
 mod mask;
 mod overlay;
 

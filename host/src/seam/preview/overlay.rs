@@ -5,13 +5,17 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use serde_json::Value;
 
-use super::mask::Mask;
+use super::{
+    imitation::{after_apply, apply_operations, as_stored, parse, set_metadata, settable},
+    mask::Mask,
+};
 use crate::{
-    capability::cluster::bodies::apply_operations,
     cluster::{Action, Freshness, Object, Objects, Page, Query, Resource, Write},
-    json::diff::{merge_patch, replay},
+    json::{
+        patch::{self, Patch, apply_merge},
+        write::quoted,
+    },
     model::{CallError, Code, Key, Kind, PatchType},
 };
 
@@ -98,31 +102,36 @@ impl DryRun<'_> {
     }
 
     /// The server knows nothing of the earlier writes, so this one is worked out here and then checked there.
-    async fn further(&self, write: &Write, edit: &Edit) -> Result<Option<Value>, CallError> {
-        let Some(mut current) = edit.current.as_ref().map(|current| current.value()) else {
+    async fn further(&self, write: &Write, edit: &Edit) -> Result<Option<String>, CallError> {
+        let Some(current) = &edit.current else {
             let is_apply = matches!(&write.action, Action::Patch { r#type: PatchType::Apply, subresource, .. } if subresource.is_empty());
             if write.action != Action::Create && !is_apply {
                 return Err(write.resource.not_found(write.key.name()));
             }
-            let mut created = self.try_create(write, &write.body).await?;
-            created["metadata"]["uid"] = format!("preview-{:016x}", fastrand::u64(..)).into();
-            return Ok(Some(created));
+            let uid = quoted(&format!("preview-{:016x}", fastrand::u64(..)));
+            return set_metadata(&self.try_create(write, &write.body).await?, &[("uid", &uid)]).map(Some);
         };
         match &write.action {
             Action::Create => {
                 Err(Code::AlreadyExists.because(format!("{} {} already exists", write.resource, write.key)))
             }
-            Action::Delete if current["metadata"]["finalizers"].as_array().is_none_or(Vec::is_empty) => {
-                Ok(None)
-            }
+            Action::Delete if current.metadata().finalizers.is_empty() => Ok(None),
             Action::Delete => {
-                current["metadata"]["deletionTimestamp"] = format!("{:.0}", jiff::Timestamp::now()).into();
-                current["metadata"]["deletionGracePeriodSeconds"] = 0.into();
-                Ok(Some(current))
+                let now = quoted(&format!("{:.0}", jiff::Timestamp::now()));
+                set_metadata(
+                    current.json(),
+                    &[("deletionTimestamp", &now), ("deletionGracePeriodSeconds", "0")],
+                )
+                .map(Some)
             }
             Action::Patch { r#type, subresource, .. } => {
-                let patched = self.patched(write, *r#type, subresource, edit, &current).await?;
-                Ok(Some(as_stored(&write.resource, subresource, current, patched)))
+                let patched = self.patched(write, *r#type, subresource, edit, current).await?;
+                Ok(Some(as_stored(
+                    &write.resource,
+                    subresource,
+                    current.document()?.root(),
+                    parse(&patched)?.root(),
+                )))
             }
         }
     }
@@ -133,20 +142,24 @@ impl DryRun<'_> {
         r#type: PatchType,
         subresource: &str,
         edit: &Edit,
-        current: &Value,
-    ) -> Result<Value, CallError> {
-        let original =
-            edit.original.as_ref().filter(|_| !edit.is_replaced()).map(|original| original.value());
-        let mut target = current.clone();
-        match (r#type, &original) {
-            (PatchType::Json, _) => apply_operations(&mut target, &write.body)?,
+        current: &Object,
+    ) -> Result<String, CallError> {
+        let original = edit.original.as_ref().filter(|_| !edit.is_replaced());
+        let target = match (r#type, original) {
+            (PatchType::Json, _) => apply_operations(current.json(), &write.body)?,
             (PatchType::Apply, Some(original)) => {
-                let applied = self.try_out(write).await?.map(|applied| applied.value()).unwrap_or_default();
-                json_patch::merge(&mut target, &named_by(&write.body, &applied));
-                return Ok(replay(original, &applied, &target, &[]).object);
+                let applied =
+                    self.try_out(write).await?.ok_or_else(|| write.resource.not_found(write.key.name()))?;
+                let [current, original, applied] = [current, original, &applied].map(Object::document);
+                return after_apply(
+                    current?.root(),
+                    write.document()?.root(),
+                    original?.root(),
+                    applied?.root(),
+                );
             }
-            _ => json_patch::merge(&mut target, &write.body),
-        }
+            _ => apply_merge(current.document()?.root(), write.document()?.root()),
+        };
         let Some(original) = original else {
             // The status of an object that is not stored cannot be checked.
             let is_new = !edit.existed || edit.is_replaced();
@@ -156,74 +169,26 @@ impl DryRun<'_> {
                 Ok(target)
             };
         };
-        let Some(body) = merge_patch(&settable(&original), &settable(&target)) else { return Ok(target) };
-        let checked =
-            self.try_out(&Write { action: Action::merge(subresource), body, ..write.clone() }).await?;
+        let whole =
+            patch::between(parse(&settable(original.json())?)?.root(), parse(&settable(&target)?)?.root());
+        let Some(Patch { is_json_patch, body }) = whole else { return Ok(target) };
+        let checked = self
+            .try_out(&Write { action: Action::patch(is_json_patch, subresource), body, ..write.clone() })
+            .await?;
         // A later version holds other writers' changes as well.
-        let version = |object: &Value| object["metadata"]["resourceVersion"].clone();
-        let checked = checked.map(|checked| checked.value());
-        Ok(checked.filter(|checked| version(checked) == version(&original)).unwrap_or(target))
+        Ok(checked
+            .filter(|checked| checked.version == original.version)
+            .map_or(target, |checked| checked.json().into()))
     }
 
     /// The server validates before it finds that a name is taken, here by an object that this pass has deleted.
-    async fn try_create(&self, write: &Write, object: &Value) -> Result<Value, CallError> {
-        let body = settable(object);
+    async fn try_create(&self, write: &Write, object: &str) -> Result<String, CallError> {
+        let body = settable(object)?;
         match self.try_out(&Write { action: Action::Create, body: body.clone(), ..write.clone() }).await {
-            Ok(created) => Ok(created.map_or(body, |created| created.value())),
+            Ok(created) => Ok(created.map_or(body, |created| created.json().into())),
             Err(error) if error.code == Code::AlreadyExists => Ok(body),
             Err(error) => Err(error),
         }
-    }
-}
-
-/// Metadata that only the server sets. In a dry run it would be stale, or refused.
-const SERVERS_OWN: [&str; 6] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-];
-
-fn settable(object: &Value) -> Value {
-    let mut object = object.clone();
-    SERVERS_OWN.iter().for_each(|field| copy(field, &Value::Null, &mut object["metadata"]));
-    object
-}
-
-/// What the server keeps of a patch to `current`.
-fn as_stored(resource: &Resource, subresource: &str, mut current: Value, mut patched: Value) -> Value {
-    if subresource == "status" {
-        copy("status", &patched, &mut current);
-        return current;
-    }
-    if resource.has_status {
-        copy("status", &current, &mut patched);
-    }
-    let generation =
-        patched["metadata"]["generation"].as_i64().max(current["metadata"]["generation"].as_i64());
-    current["metadata"]["generation"] = generation.into();
-    SERVERS_OWN.iter().for_each(|field| copy(field, &current["metadata"], &mut patched["metadata"]));
-    patched
-}
-
-fn copy(member: &str, from: &Value, to: &mut Value) {
-    if let Some(members) = to.as_object_mut() {
-        match &from[member] {
-            Value::Null => members.remove(member),
-            value => members.insert(member.into(), value.clone()),
-        };
-    }
-}
-
-/// The parts of `object` that `body` has too.
-fn named_by(body: &Value, object: &Value) -> Value {
-    match body.as_object().filter(|_| object.is_object()) {
-        Some(members) => {
-            members.iter().map(|(name, body)| (name.clone(), named_by(body, &object[name]))).collect()
-        }
-        None => object.clone(),
     }
 }
 
@@ -281,16 +246,17 @@ impl Objects for DryRun<'_> {
             None => self
                 .first(&write)
                 .await
-                .map(|edit| (edit.clone(), edit.current.map(|current| current.value())))?,
+                .map(|edit| (edit.clone(), edit.current.map(|current| current.json().into())))?,
         };
-        let stored = |mut object: Value| {
+        let stored = |json: String| {
+            let object = Object::parse(&json, kind, false)?;
             // A dry run stores nothing, so a new object has no version; a later save needs one.
-            if !object["metadata"]["resourceVersion"].is_string() {
-                object["metadata"]["resourceVersion"] = "1".into();
+            match object.has_version("") {
+                true => Object::parse(&set_metadata(&json, &[("resourceVersion", r#""1""#)])?, kind, false),
+                false => Ok(object),
             }
-            Object::parse(&object.to_string(), kind, false).map(Arc::new)
         };
-        let reply = result.map(stored).transpose()?;
+        let reply = result.map(stored).transpose()?.map(Arc::new);
         self.saw(&write.resource, edit.original.iter().chain(&reply));
         let current = reply.clone().filter(|current| !current.metadata().is_final());
         record(kind.clone(), reply.as_ref().map_or(&write.key, |reply| &reply.key), Edit { current, ..edit });

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
-    json::diff::merge_patch,
+    json::{document::Document, patch::merge_patch, path, write::with_metadata},
     model::{CallError, Code, Key},
     sandbox::{Call, ClusterCall, Operation, Reply, Seam},
     seam::Exchange,
@@ -156,8 +156,17 @@ pub fn is_read(call: &Call) -> bool {
     )
 }
 
+/// What cannot be read stands for itself, so that two such bodies are not taken for the same.
 fn parsed(json: &str) -> Value {
-    serde_json::from_str(json).unwrap_or_default()
+    if json.is_empty() { Value::Null } else { json.parse().unwrap_or_else(|_| json.into()) }
+}
+
+fn metadata<'a>(object: &'a str, field: &str) -> Option<&'a str> {
+    path::member(path::member(object, "metadata")?, field)
+}
+
+fn metadata_text(object: &str, field: &str) -> String {
+    metadata(object, field).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 /// A save returns the plugin's own view, which a new build may serialise otherwise.
@@ -167,12 +176,10 @@ fn in_own_terms(call: &Call, reply: Reply) -> Reply {
     else {
         return reply;
     };
-    let mut after = parsed(after);
-    json_patch::merge(
-        &mut after,
-        &json!({"metadata": {"resourceVersion": parsed(recorded)["metadata"]["resourceVersion"]}}),
-    );
-    Reply::Json(after.to_string())
+    let (Ok(after), Some(version)) = (Document::parse(after), metadata(recorded, "resourceVersion")) else {
+        return reply;
+    };
+    Reply::Json(with_metadata(after.root(), &[("resourceVersion", version)]))
 }
 
 /// The function, and what it is called on.
@@ -184,15 +191,10 @@ pub fn title(call: &Call) -> String {
             | Operation::Delete { namespace, name } => Key::new(namespace, name).to_string(),
             Operation::List { namespace } => namespace.clone(),
             Operation::Create { namespace, object: json } => {
-                Key::new(namespace, parsed(json)["metadata"]["name"].as_str().unwrap_or_default()).to_string()
+                Key::new(namespace, &metadata_text(json, "name")).to_string()
             }
             Operation::Save { before, .. } => {
-                let metadata = &parsed(before)["metadata"];
-                Key::new(
-                    metadata["namespace"].as_str().unwrap_or_default(),
-                    metadata["name"].as_str().unwrap_or_default(),
-                )
-                .to_string()
+                Key::new(&metadata_text(before, "namespace"), &metadata_text(before, "name")).to_string()
             }
         },
         Call::Http(request) => format!("{} {}", request.method, request.url),
@@ -212,11 +214,19 @@ pub fn gist(call: &Call) -> Value {
                     json!({format!("{type:?}").to_lowercase(): parsed(patch)})
                 }
                 Operation::Save { before, after } => {
-                    merge_patch(&parsed(before), &parsed(after)).unwrap_or_default()
+                    match (Document::parse(before), Document::parse(after)) {
+                        (Ok(before), Ok(after)) => {
+                            parsed(&merge_patch(before.root(), after.root()).unwrap_or_default())
+                        }
+                        _ => json!([before, after]),
+                    }
                 }
                 _ => Value::Null,
             };
-            let options = Some(parsed(options)).filter(|options| *options != json!({}));
+            let mut options = parsed(options);
+            // An SDK adds this by itself, so an older build's recording lacks it.
+            options.as_object_mut().map(|options| options.remove("keepNulls"));
+            let options = Some(options).filter(|options| *options != json!({}));
             json!({"apiVersion": kind.api_version, "cluster": remote, "options": options, "body": body})
         }
         Call::Http(request) => {

@@ -2,16 +2,59 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{
-    diff::{merge_patch, replay, replay_cost, same},
-    difference::differences,
+    difference::first_fields,
+    document::{Document, Nulls},
+    entries::Failure,
+    merge::{Rules, merge},
+    patch,
+    schema::Shape,
+    values::same,
 };
 
-/// Replays on a stored object that has been written to since `before` was read.
-fn on_newer(before: Value, after: Value, mut stored: Value, owned: &[String]) -> (Value, Vec<String>) {
-    stored["metadata"]["resourceVersion"] = "2".into();
-    let mut replayed = replay(&before, &after, &stored, owned);
-    replayed.object["metadata"].as_object_mut().unwrap().remove("resourceVersion");
-    (replayed.object, replayed.contested)
+type Outcome = Result<(Value, Vec<String>), Failure>;
+
+/// The merged object and the contested conditions. `sides` are before, after, the original and what is stored.
+pub(super) fn merged(sides: [&Value; 4], owned: &[String], nulls: Nulls) -> Outcome {
+    let texts = sides.map(Value::to_string);
+    let documents = texts.each_ref().map(|text| Document::parse(text).unwrap());
+    let [before, after, original, stored] = documents.each_ref().map(Document::root);
+    let rules = Rules { nulls, owned_conditions: &owned.iter().cloned().collect(), shape: Shape::unknown() };
+    let merged = merge(before, after, Some(original), stored, rules);
+    let object = merged.object.map_err(|refusal| refusal.failure)?;
+    Ok((object.parse().unwrap(), merged.contested.into_iter().collect()))
+}
+
+/// On the very object that `before` is a view of.
+fn on_same(before: &Value, after: &Value, stored: &Value) -> Result<Value, Failure> {
+    merged([before, after, stored, stored], &[], Nulls::Absent).map(|(object, _)| object)
+}
+
+/// On an object that has been written to since it was `before`.
+fn on_newer(before: Value, after: Value, stored: Value, owned: &[String]) -> (Value, Vec<String>) {
+    merged([&before, &after, &before, &stored], owned, Nulls::Absent).unwrap()
+}
+
+/// What the API server makes of the patch from `stored` to `wanted`.
+pub(super) fn patched(stored: &Value, wanted: &Value) -> Value {
+    let texts = [stored, wanted].map(Value::to_string);
+    let [from, to] = texts.each_ref().map(|text| Document::parse(text).unwrap());
+    let mut result = stored.clone();
+    match patch::between(from.root(), to.root()) {
+        Some(patch) if patch.is_json_patch => {
+            json_patch::patch(&mut result, &serde_json::from_str::<json_patch::Patch>(&patch.body).unwrap())
+                .unwrap()
+        }
+        Some(patch) => {
+            result =
+                patch::apply_merge(from.root(), Document::parse(&patch.body).unwrap().root()).parse().unwrap()
+        }
+        None => {}
+    }
+    result
+}
+
+fn listing(list: Value) -> Value {
+    json!({"metadata": {}, "spec": {"list": list}})
 }
 
 #[test]
@@ -60,19 +103,26 @@ fn a_condition_that_another_writer_changed_is_contested_unless_owned() {
 
 #[test]
 fn list_entries_keep_unknown_fields_if_unchanged_or_named() {
-    let with = |list: Value| json!({"metadata": {}, "spec": {"list": list}});
-    let before = with(json!([{"id": 1, "n": 0}, {"id": 2, "n": 0}, {"name": "a", "n": 0}]));
-    let after = with(json!([{"name": "a", "n": 1}, {"id": 3, "n": null}, {"id": 2, "n": 0}]));
-    let stored = with(json!([{"id": 1, "x": 1}, {"id": 2, "x": 2}, {"name": "a", "x": 3}]));
-    let result = with(json!([{"name": "a", "n": 1, "x": 3}, {"id": 3}, {"id": 2, "x": 2}]));
-    assert_eq!(replay(&before, &after, &stored, &[]).object, result);
-    assert_eq!(on_newer(before, after, stored, &[]).0, result);
+    let before = listing(json!([{"id": 1, "n": 0}, {"id": 2, "n": 0}, {"name": "a", "n": 0}]));
+    let after = listing(json!([{"name": "a", "n": 1}, {"id": 3, "n": null}, {"id": 2, "n": 0}]));
+    let stored = listing(json!([{"id": 1, "x": 1}, {"id": 2, "x": 2}, {"name": "a", "x": 3}]));
+    let result = listing(json!([{"name": "a", "n": 1, "x": 3}, {"id": 3}, {"id": 2, "x": 2}]));
+    assert_eq!(on_same(&before, &after, &stored), Ok(result));
+}
+
+#[test]
+fn entries_that_look_alike_are_edited_in_place_and_never_guessed_at() {
+    let stored = listing(json!([{"name": "a", "n": 1, "x": 1}, {"name": "a", "n": 1, "x": 2}]));
+    let view = |numbers: &[u8]| listing(numbers.iter().map(|n| json!({"name": "a", "n": n})).collect());
+    let edited = listing(json!([{"name": "a", "n": 1, "x": 1}, {"name": "a", "n": 5, "x": 2}]));
+    assert_eq!(on_same(&view(&[1, 1]), &view(&[1, 5]), &stored), Ok(edited));
+    assert_eq!(on_same(&view(&[1, 1]), &view(&[1]), &stored), Err(Failure::Ambiguous));
 }
 
 #[test]
 fn a_type_that_reorders_or_normalises_a_list_still_edits_the_right_entry() {
-    let with = |list: Value| json!({"metadata": {}, "spec": {"list": list}});
-    let replayed = |before, after, stored| replay(&with(before), &with(after), &with(stored), &[]).object;
+    let with = listing;
+    let replayed = |before, after, stored| on_same(&with(before), &with(after), &with(stored)).unwrap();
     assert_eq!(replayed(json!(["a", "b"]), json!(["b"]), json!(["b", "a"])), with(json!(["b"])));
     let stored = json!([{"size": "1024Mi", "x": 1}, {"size": "2Gi"}]);
     let kept = replayed(json!([{"size": "1Gi"}, {"size": "2Gi"}]), json!([{"size": "1Gi"}]), stored.clone());
@@ -102,16 +152,19 @@ fn an_owned_condition_is_written_whole() {
 fn differences_name_the_innermost_fields() {
     let object = |n: u64| json!({"metadata": {"generation": n, "labels": {"a.b": n}}, "status": {"list": [0, {"at": n}]}});
     let (from, to) = (object(1), object(u64::MAX));
-    let fields: Vec<_> = differences(&from, &to).iter().map(|difference| difference.field()).collect();
+    let fields = first_fields(&from.to_string(), &to.to_string(), 9).unwrap();
     assert_eq!(fields, [r#"metadata.labels["a.b"]"#, "status.list[1].at"]);
 }
 
 #[test]
-fn the_cost_of_a_replay_counts_only_the_lists_that_were_edited() {
-    let object = |edited: Value| json!({"spec": {"kept": vec![0; 1000], "edited": edited}});
-    let (before, after) = (object(json!([{"a": 1}])), object(json!([{"a": 2}])));
-    assert_eq!(replay_cost(&before, &after, &before), 3);
-    assert_eq!(replay_cost(&before, &after, &object(json!(vec![0; 1000]))), 1000 * 1001);
+fn only_the_lists_that_were_edited_count_towards_the_bound_on_work() {
+    let long: Value = (0..5000).map(|n| json!({"n": n})).collect();
+    let object = |edited: &Value| json!({"spec": {"kept": long, "edited": edited}});
+    let (before, after) = (object(&json!([{"a": 1}])), object(&json!([{"a": 2}])));
+    assert_eq!(on_same(&before, &after, &before), Ok(after));
+
+    let hiding: Value = (0..5000).rev().map(|n| json!({"n": n, "x": 1})).collect();
+    assert_eq!(on_same(&object(&long), &object(&json!([])), &object(&hiding)), Err(Failure::TooLarge));
 }
 
 fn value() -> impl Strategy<Value = Value> {
@@ -180,18 +233,20 @@ proptest! {
     #[test]
     fn the_patch_gives_after_and_touches_nothing_else(before in object(), after in object()) {
         let stored = with_unknown(&before);
-        let replayed = replay(&before, &after, &stored, &[]);
-        let mut result = stored.clone();
-        let patch = merge_patch(&stored, &replayed.object);
-        prop_assert_eq!(patch.is_none(), same(&before, &after));
-        json_patch::merge(&mut result, &patch.unwrap_or(json!({})));
-        prop_assert!(replayed.contested.is_empty());
+        let (wanted, contested) = match merged([&before, &after, &stored, &stored], &[], Nulls::Absent) {
+            Err(Failure::Ambiguous) => return Err(TestCaseError::reject("unrelated lists may be ambiguous")),
+            outcome => outcome.unwrap(),
+        };
+        let result = patched(&stored, &wanted);
+        prop_assert_eq!(result == stored, same(&before, &after));
+        prop_assert!(contested.is_empty());
         prop_assert!(same(&view_of(&result), &after), "{result}");
         prop_assert!(touches_nothing_else(&before, &after, &stored, &result), "{result}");
     }
 
     #[test]
     fn on_any_newer_object_only_the_changed_finalizers_move(before in object(), after in object(), stored in object()) {
+        let [before, after, stored] = [before, after, stored].map(|object| json!({"metadata": object["metadata"]}));
         let (result, _) = on_newer(before.clone(), after.clone(), stored.clone(), &[]);
         for finalizer in ["a", "b", "c"] {
             let has = |object: &Value| object["metadata"]["finalizers"].as_array().unwrap().contains(&finalizer.into());
