@@ -35,14 +35,14 @@ pub async fn may(api: &Api, need: &Need) -> Result<bool, CallError> {
         "namespace": need.namespace, "name": need.name,
     });
     let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
-    let reply: Value = api.fetch(review.json(&json!({"spec": {"resourceAttributes": attributes}}))).await?;
+    let reply: Value = api.fetch(review.json(json!({"spec": {"resourceAttributes": attributes}}))).await?;
     Ok(reply["status"]["allowed"] == true)
 }
 
 /// Whether the holder of a bearer token may GET this path. `None` if the token is not valid.
 pub async fn token_may_get(api: &Api, token: &str, path: &str) -> Result<Option<bool>, CallError> {
     let review = Request::new(Method::POST, "/apis/authentication.k8s.io/v1/tokenreviews");
-    let reply: Value = api.fetch(review.json(&json!({"spec": {"token": token}}))).await?;
+    let reply: Value = api.fetch(review.json(json!({"spec": {"token": token}}))).await?;
     if reply["status"]["authenticated"] != true {
         return Ok(None);
     }
@@ -52,7 +52,7 @@ pub async fn token_may_get(api: &Api, token: &str, path: &str) -> Result<Option<
         "nonResourceAttributes": {"verb": "get", "path": path},
     });
     let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews");
-    let reply: Value = api.fetch(review.json(&json!({"spec": spec}))).await?;
+    let reply: Value = api.fetch(review.json(json!({"spec": spec}))).await?;
     Ok(Some(reply["status"]["allowed"] == true))
 }
 
