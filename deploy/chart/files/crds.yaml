@@ -53,6 +53,14 @@ spec:
               limits:
                 description: What the plugin may use.
                 properties:
+                  cache:
+                    description: "Size as JSON of the objects that are cached for the plugin's watches. Past it, the plugin is stopped. Default: no limit."
+                    nullable: true
+                    pattern: ^[0-9]+(\.[0-9]+)?(Ki|Mi|Gi|k|M|G)?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be between 1Ki and 1024Gi
+                      rule: "!quantity(string(self)).isLessThan(quantity('1Ki')) && !quantity(string(self)).isGreaterThan(quantity('1024Gi'))"
                   concurrency:
                     description: Passes at once. Default 16.
                     format: uint32
@@ -304,9 +312,7 @@ spec:
                     nullable: true
                     type: string
                   oci:
-                    description: >-
-                      REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source
-                      changes.
+                    description: REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
                     nullable: true
                     type: string
                   pullSecret:
@@ -378,9 +384,7 @@ spec:
                         nullable: true
                         type: string
                       oci:
-                        description: >-
-                          REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source
-                          changes.
+                        description: REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
                         nullable: true
                         type: string
                       pullSecret:
@@ -593,9 +597,7 @@ spec:
                         nullable: true
                         type: string
                       oci:
-                        description: >-
-                          REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source
-                          changes.
+                        description: REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
                         nullable: true
                         type: string
                       pullSecret:
@@ -700,6 +702,29 @@ spec:
                   - kind
                   type: object
                 type: array
+              host:
+                description: How to tell whether the host that wrote this status is still there.
+                nullable: true
+                properties:
+                  lease:
+                    description: "With leader election: the host's Lease."
+                    nullable: true
+                    properties:
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace.
+                        type: string
+                    required:
+                    - name
+                    - namespace
+                    type: object
+                  seenAt:
+                    description: "Without leader election: a time that the host renews every 20 seconds."
+                    nullable: true
+                    type: string
+                type: object
               observedGeneration:
                 default: 0
                 description: The generation that this status is about; -1 until a host has seen the Plugin.
@@ -742,9 +767,7 @@ spec:
                         nullable: true
                         type: string
                       oci:
-                        description: >-
-                          REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when the source
-                          changes.
+                        description: REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
                         nullable: true
                         type: string
                       pullSecret:
@@ -779,6 +802,13 @@ spec:
                 - source
                 - version
                 type: object
+              rolledBack:
+                description: >-
+                  The latest revisions to be rolled back. None of them takes over without passing
+                  the rollout's steps.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec
