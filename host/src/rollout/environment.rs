@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use crate::{
-    cluster::Resource,
+    cluster::{Resource, Watch},
     controller::Tally,
     loader::{LoadRequest, Program, Stamp},
     model::{
@@ -32,6 +32,10 @@ pub struct Placement {
     pub limits: Limits,
     pub resolved: Resolved,
 }
+
+/// The watches of an attempt to bind that failed, kept for the next. Without them it would list every kind again, and
+/// would start over with pages that were too long.
+pub type KeptWatches = Arc<Mutex<Vec<Arc<Watch>>>>;
 
 /// Whose access to confirm, and where.
 pub struct Review {
@@ -71,6 +75,7 @@ pub trait Environment: Clone + Send + Sync + 'static {
         &self,
         program: &Program<Self::Code>,
         placement: Placement,
+        kept: KeptWatches,
     ) -> Result<Arc<Self::Revision>, Verdict>;
 
     /// Which of these namespaces a bound revision would have to leave out now.

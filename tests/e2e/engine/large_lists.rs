@@ -37,3 +37,15 @@ fn a_live_list_fetches_no_page_twice_however_it_is_handed_to_the_plugin() {
     let starts: BTreeSet<_> = pages.iter().map(|page| page.query.get("continue")).collect();
     assert_eq!(starts.len(), pages.len(), "{pages:#?}");
 }
+
+#[test]
+fn a_kind_is_listed_once_while_another_keeps_its_plugin_from_starting() {
+    let plan = Plan::new();
+    let broken = plan.proxy.on(|request| request.is("list", "configmaps")).answer(Reply::error(500));
+    let bench = plan.plugin("widget", owning_children()).spawn();
+
+    broken.wait_hits(4);
+    broken.release();
+    bench.host.log.wait_message("plugin started");
+    assert_eq!(bench.proxy.requests(|request| request.is("list", "widgets")).len(), 1);
+}

@@ -20,7 +20,7 @@ use crate::{
     },
     rollout::{
         Desired, Host,
-        environment::{Placement, Resolved},
+        environment::{KeptWatches, Placement, Resolved},
     },
     sandbox::Guest,
 };
@@ -46,7 +46,9 @@ pub async fn bind(
     program: &Program,
     Placement { grant, limits, resolved }: Placement,
     shared: PluginShared,
+    kept: KeptWatches,
 ) -> Result<Arc<Revision>, Verdict> {
+    let earlier = std::mem::take(&mut *kept.lock());
     let declared = program.manifest.all_watches();
     let watched: Vec<_> = declared
         .iter()
@@ -60,7 +62,12 @@ pub async fn bind(
     let served = withheld.served(&grant.local.namespaces);
     let open = |(watch, resource)| View::open(&host.client, watch, resource, &served);
     let views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();
-    sync(&views, &limits).await?;
+    drop(earlier);
+    sync(&views, &limits).await.inspect_err(|verdict| {
+        if verdict.reason == Reason::Degraded {
+            *kept.lock() = views.iter().flat_map(|view| &view.watches).cloned().collect();
+        }
+    })?;
     let guest = Guest::new(
         &host.loader.sandbox,
         &program.code.compiled,
@@ -87,7 +94,7 @@ pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Res
     let (grant, limits) =
         (desired.grant(&program.manifest, &host.namespaces)?, desired.plugin.spec.limits.clone());
     let placement = Placement { grant, limits, resolved: resolve(host, program).await? };
-    let revision = bind(host, program, placement, PluginShared::default()).await?;
+    let revision = bind(host, program, placement, PluginShared::default(), KeptWatches::default()).await?;
     let withheld = &revision.terms.withheld;
     if withheld.is_empty() { Ok(revision) } else { Err(Reason::PermissionsMissing.because(withheld)) }
 }

@@ -15,7 +15,7 @@ use self::{
 use super::{
     Desired,
     context::{SupervisorContext, Task},
-    environment::{Environment, Placement, Resolved, Running},
+    environment::{Environment, KeptWatches, Placement, Resolved, Running},
     progress::{Outcome, Progress, loading, ready},
 };
 use crate::{
@@ -33,6 +33,7 @@ pub struct Binding<E: Environment> {
     bound: Option<(Placement, Arc<E::Revision>)>,
     /// A revoked revision, kept so that its watches need no new list when it is bound again.
     outgoing: Option<Arc<E::Revision>>,
+    kept: KeptWatches,
     claim: Option<Arc<Claim>>,
     resolving: Task<(), Resolved>,
     binding: Task<Placement, Arc<E::Revision>>,
@@ -46,6 +47,7 @@ impl<E: Environment> Binding<E> {
             program,
             bound: None,
             outgoing: None,
+            kept: KeptWatches::default(),
             claim: None,
             resolving: Task::new(&context.notify).refreshing(RESOLVE_EVERY),
             binding: Task::new(&context.notify),
@@ -134,9 +136,9 @@ impl<E: Environment> Binding<E> {
             }
             _ => {
                 let bind = || {
-                    let (environment, program, placement) =
-                        (environment.clone(), program.clone(), placement.clone());
-                    async move { environment.bind(&program, placement).await }
+                    let (environment, program) = (environment.clone(), program.clone());
+                    let (placement, kept) = (placement.clone(), self.kept.clone());
+                    async move { environment.bind(&program, placement, kept).await }
                 };
                 let bound = self.binding.poll(placement.clone(), bind).transpose().inspect_err(|verdict| {
                     // It keeps its kind through an outage, but not while it waits for someone to act.
@@ -158,6 +160,7 @@ impl<E: Environment> Binding<E> {
         self.revoke();
         self.claim = None;
         self.binding.reset();
+        self.kept.lock().clear();
     }
 
     fn revoke(&mut self) -> Option<Arc<E::Revision>> {

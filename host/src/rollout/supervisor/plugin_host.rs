@@ -22,7 +22,7 @@ use crate::{
     rollout::{
         Host,
         binding::{audit, bind},
-        environment::{Environment, Placement, Resolved, Review, Running},
+        environment::{Environment, KeptWatches, Placement, Resolved, Review, Running},
     },
 };
 
@@ -74,8 +74,13 @@ impl Environment for PluginHost {
         bind::resolve(&self.host, program).await
     }
 
-    async fn bind(&self, program: &Program, placement: Placement) -> Result<Arc<Revision>, Verdict> {
-        bind::bind(&self.host, program, placement, self.shared.clone()).await
+    async fn bind(
+        &self,
+        program: &Program,
+        placement: Placement,
+        kept: KeptWatches,
+    ) -> Result<Arc<Revision>, Verdict> {
+        bind::bind(&self.host, program, placement, self.shared.clone(), kept).await
     }
 
     async fn review(

@@ -34,7 +34,7 @@ use crate::{
     rollout::{
         Desired,
         context::SupervisorContext,
-        environment::{Environment, Placement, Resolved, Review, Running},
+        environment::{Environment, KeptWatches, Placement, Resolved, Review, Running},
     },
 };
 
@@ -175,7 +175,12 @@ impl Environment for World {
         Ok(vec![Some(Arc::new(Resource { kind, plural: "pods".into(), namespaced: true, has_status: true }))])
     }
 
-    async fn bind(&self, program: &Program<()>, placement: Placement) -> Result<Arc<Revision>, Verdict> {
+    async fn bind(
+        &self,
+        program: &Program<()>,
+        placement: Placement,
+        _: KeptWatches,
+    ) -> Result<Arc<Revision>, Verdict> {
         self.ask_server(300).await?;
         let namespaces = placement.grant.local.namespaces.unwrap();
         let withheld = self.withheld(&namespaces);
