@@ -24,10 +24,10 @@ pub const CONCURRENCY: usize = 16;
 pub const FILES: [&str; 2] = ["one.wasm", "two.wasm"];
 
 /// For one replica, at any time.
-const MOST_MEBIBYTES: usize = 1280;
-const MOST_DESCRIPTORS: usize = 1000;
+const MOST_MEBIBYTES: usize = 96;
+const MOST_DESCRIPTORS: usize = 150;
 /// For both replicas, from one convergence to the next.
-const MOST_LISTS: usize = 2000;
+const MOST_LISTS: usize = 120;
 
 /// Generous, because only a failing run pays for it.
 const PATIENCE: Duration = Duration::from_secs(180);

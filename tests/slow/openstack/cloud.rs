@@ -13,7 +13,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 pub const IMAGE_ID: &str = "155d900f-4e14-4e4c-a73d-069cbf4541e6";
 pub const FLAVOR_ID: &str = "1";
 
-/// Nova is in the region `south`. The endpoint of `north` is a path at which Nova answers 404.
+/// Nova is in the region `south`. The endpoint of `north` has no API version, so Nova answers 300 there.
 pub struct Cloud {
     pub keystone: String,
     pub nova: String,

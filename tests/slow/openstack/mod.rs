@@ -94,7 +94,7 @@ fn the_region_decides_which_endpoint_is_called() {
     let set_regions = |regions| lab.set_cloud(json!({"auth": lab.member()["auth"], "regions": regions}));
     set_regions(json!(["north"]));
     lab.create("db", importing(json!({"filter": {"name": "db"}})));
-    lab.wait_condition("db", "False", "TransientError", "Nova answered 404");
+    lab.wait_condition("db", "False", "TransientError", "Nova answered 300");
 
     set_regions(json!(["west"]));
     lab.wait_condition("db", "False", "TransientError", "no public compute endpoint in the region");
