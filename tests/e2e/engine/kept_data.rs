@@ -55,22 +55,25 @@ fn an_edit_that_could_mean_either_entry_fails_and_says_so() {
 #[test]
 fn the_schemas_list_keys_say_which_entry_is_which() {
     let plan = Plan::new();
-    let fields = json!({"weight": {"type": "integer"}, "path": {"type": "string"}});
-    let rules = json!({
-        "type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["weight"],
-        "items": {"type": "object", "required": ["weight"], "properties": fields},
+    let fields =
+        json!({"count": {"type": "integer"}, "name": {"type": "string"}, "path": {"type": "string"}});
+    let parts = json!({
+        "type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["count"],
+        "items": {"type": "object", "required": ["count"], "properties": fields},
     });
     let api_version =
-        with_schema(&plan, WIDGET, json!({"status": {"type": "object", "properties": {"rules": rules}}}));
+        with_schema(&plan, WIDGET, json!({"status": {"type": "object", "properties": {"parts": parts}}}));
     let kind = (&*api_version.leak(), WIDGET.1);
-    let rule = |weight, path| json!({"weight": weight, "path": path});
-    let steps = set_status(json!({"rules": [{"weight": 2}, {"weight": 1}]}));
-    let fields = json!({"spec": {"steps": steps}, "status": {"rules": [rule(1, "/a"), rule(2, "/b")]}});
+    let part = |count, name, path| json!({"count": count, "name": name, "path": path});
+    // By name or by position, the paths would change places.
+    let steps = set_status(json!({"parts": [{"count": 2, "name": "a"}, {"count": 1, "name": "b"}]}));
+    let fields =
+        json!({"spec": {"steps": steps}, "status": {"parts": [part(1, "a", "/1"), part(2, "b", "/2")]}});
     plan.create_with_status(object(kind, "w", fields));
     let bench = plan.plugin("widget", json!({"kind": kind})).start();
 
     assert_eq!(bench.host.log.wait("the pass", is_pass)["message"], "pass done");
-    assert_eq!(bench.get(kind, "w")["status"]["rules"], json!([rule(2, "/b"), rule(1, "/a")]));
+    assert_eq!(bench.get(kind, "w")["status"]["parts"], json!([part(2, "a", "/2"), part(1, "b", "/1")]));
 }
 
 #[test]
@@ -123,20 +126,33 @@ fn a_value_too_deep_to_parse_costs_no_other_writer_its_condition() {
     let mut widget = scripted("w", json!([{"condition": ["Ready", "Fine"]}]));
     widget["status"] = json!({"conditions": [condition("Other", "Theirs")]});
     plan.create_with_status(widget);
-    let deep = format!(r#"{{"spec": {{"unknown": {}1{}}}}}"#, r#"{"a":"#.repeat(130), "}".repeat(130));
+    let deep = format!("{}1{}", r#"{"a":"#.repeat(130), "}".repeat(130));
     // The tests' own client cannot read so deep an object.
     let namespace = plan.name().to_owned();
     let kubectl = |arguments: &[&str]| {
         Cluster::shared().kubectl().args(["-n", &namespace]).args(arguments).finish().success()
     };
-    kubectl(&["patch", "widgets.engine.example.com", "w", "--type=merge", "--patch", &deep]);
+    for (part, subresource) in [("spec", "--subresource="), ("status", "--subresource=status")] {
+        let patch = format!(r#"{{"{part}": {{"unknown": {deep}}}}}"#);
+        kubectl(&[
+            "patch",
+            "widgets.engine.example.com",
+            "w",
+            subresource,
+            "--type=merge",
+            "--patch",
+            &patch,
+        ]);
+    }
     let bench = plan.plugin("widget", json!({})).start();
     bench.host.log.wait_pass(&bench.key("w"));
 
     let shown =
         |path: &str| kubectl(&["get", "widgets.engine.example.com", "w", &format!("-o=jsonpath={{{path}}}")]);
     assert_eq!(shown(".status.conditions[*].type"), "Other Ready");
-    assert_eq!(shown(".spec.unknown").matches('{').count(), 130);
+    for path in [".spec.unknown", ".status.unknown"] {
+        assert_eq!(shown(path).matches('{').count(), 130);
+    }
 }
 
 #[test]
