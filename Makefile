@@ -3,6 +3,9 @@
 SHELL := bash
 export PATH := $(CURDIR)/.tools/env/bin:$(PATH)
 
+# End-to-end tests spend much of their time waiting, so a small machine runs more of them than it has cores.
+export RUST_TEST_THREADS ?= $(shell cores=$$(getconf _NPROCESSORS_ONLN); echo $$((cores > 4 ? cores : 4)))
+
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 SCRIPTS := .ci/run $(shell find hack -maxdepth 1 -type f) $(wildcard plugins/*/samples/*.sh)
 
