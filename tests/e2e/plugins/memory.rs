@@ -1,6 +1,8 @@
 //! What the host holds for a plugin follows the live objects, within the operator's limit.
 
-use pintle_tests::{Host, Proxy, Value, eventually, json};
+use std::time::Duration;
+
+use pintle_tests::{Host, Proxy, Value, eventually, eventually_within, json};
 
 use super::rig::*;
 
@@ -130,7 +132,10 @@ fn saves_that_are_under_way_hold_memory_in_proportion_to_their_bytes() {
         rig.lab.create(errand(&name, json!({"steps": [step]})));
     }
 
-    eventually("every save is on its way", || proxy.count(is_save) == PASSES);
+    // The merges are long computations in a debug host, and share the cores with other tests.
+    eventually_within(Duration::from_secs(240), "every save is on its way", || {
+        proxy.count(is_save) == PASSES
+    });
     // The plugin's own 8Mi is 17 times its bytes.
     let held = host.resident_memory().saturating_sub(before) as usize;
     assert!(held < PASSES * BYTES * 30, "{held} bytes");
