@@ -1,5 +1,7 @@
 //! An API server that is down, or is starting and gives answers that will not last.
 
+use std::collections::BTreeSet;
+
 use pintle_tests::{Cluster, Host, Reply, Request, Swappable, Value, eventually, fixture, json};
 
 use super::{bench::*, script::*};
@@ -26,8 +28,14 @@ fn writes_with_no_outcome_are_checked_by_a_few_lists_however_many_they_are() {
 
     let is_list = |request: &Request| request.is("list", "configmaps");
     let outage = bench.proxy.on(|request| request.resource() == "configmaps").drop_request();
-    eventually("many writes have failed", || {
-        outage.hits().iter().filter(|hit| hit.is_write()).count() > 4 * WRITERS
+    // Up to 32 objects in doubt are listed one by one, so what counts is how many have failed, not how often.
+    let each_has_failed = eventually("a write to each child has failed", || {
+        let hits = outage.hits();
+        let written: BTreeSet<_> = hits.iter().filter(|hit| hit.is_write()).map(|hit| &hit.path).collect();
+        (written.len() == WRITERS).then_some(hits.len())
+    });
+    eventually("the lists that were planned before that have failed too", || {
+        outage.hits()[each_has_failed..].iter().filter(|hit| is_list(hit)).count() >= 2
     });
     bench.proxy.forget_requests();
     outage.release();
