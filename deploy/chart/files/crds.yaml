@@ -50,6 +50,12 @@ spec:
           spec:
             description: Where a plugin comes from, and what it may do.
             properties:
+              controllers:
+                description: "Runs only the controllers of these names. Omitted: all."
+                items:
+                  type: string
+                nullable: true
+                type: array
               limits:
                 description: What the plugin may use.
                 properties:
@@ -62,7 +68,7 @@ spec:
                     - message: must be between 1Ki and 1024Gi
                       rule: "!quantity(string(self)).isLessThan(quantity('1Ki')) && !quantity(string(self)).isGreaterThan(quantity('1024Gi'))"
                   concurrency:
-                    description: Passes at once. Default 16.
+                    description: Passes at once, over all controllers. Default 16.
                     format: uint32
                     maximum: 256.0
                     minimum: 1.0
@@ -115,6 +121,46 @@ spec:
                   The most that the plugin may do. It gets only the part that its manifest asks for, and does not start if
                   it asks for a rule that is not here.
                 properties:
+                  admission:
+                    description: The requests that its admission webhooks may see, within `namespaces`.
+                    items:
+                      description: Requests that the plugin's admission webhooks may be asked about.
+                      properties:
+                        apiGroups:
+                          description: API groups. "" is the core group and "*" is every group.
+                          items:
+                            type: string
+                          type: array
+                        mutating:
+                          description: The plugin may change these requests, and not only refuse them.
+                          type: boolean
+                        operations:
+                          description: CREATE, UPDATE, DELETE, CONNECT or "*".
+                          items:
+                            enum:
+                            - CREATE
+                            - UPDATE
+                            - DELETE
+                            - CONNECT
+                            - "*"
+                            type: string
+                          type: array
+                        resources:
+                          description: "As in a webhook configuration: \"*\" is every resource, and \"*/*\" their subresources too."
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - apiGroups
+                      - operations
+                      - resources
+                      type: object
+                    type: array
+                  conversion:
+                    description: The CustomResourceDefinitions whose objects it may convert, in every namespace.
+                    items:
+                      type: string
+                    type: array
                   http:
                     description: Outbound HTTP.
                     nullable: true
@@ -167,8 +213,8 @@ spec:
                               type: array
                             resourceNames:
                               description: >-
-                                If given, only objects of these names. Such a rule never allows list, watch or
-                                create.
+                                If given, only objects of these names. Such a rule never allows list, watch,
+                                deletecollection, or creating an object.
                               items:
                                 type: string
                               type: array
@@ -178,7 +224,9 @@ spec:
                                 type: string
                               type: array
                             verbs:
-                              description: Plugins use get, list, watch, create, patch and delete. "*" is every verb.
+                              description: >-
+                                Plugins use get, list, watch, create, update, patch, delete and
+                                deletecollection.
                               items:
                                 type: string
                               type: array
@@ -204,8 +252,8 @@ spec:
                           type: array
                         resourceNames:
                           description: >-
-                            If given, only objects of these names. Such a rule never allows list, watch or
-                            create.
+                            If given, only objects of these names. Such a rule never allows list, watch,
+                            deletecollection, or creating an object.
                           items:
                             type: string
                           type: array
@@ -215,7 +263,9 @@ spec:
                             type: string
                           type: array
                         verbs:
-                          description: Plugins use get, list, watch, create, patch and delete. "*" is every verb.
+                          description: >-
+                            Plugins use get, list, watch, create, update, patch, delete and
+                            deletecollection.
                           items:
                             type: string
                           type: array
@@ -242,6 +292,11 @@ spec:
                     - namespace
                     type: object
                 type: object
+              reuseInstances:
+                description: >-
+                  Keeps instances between calls, if the manifest allows it. One object's data can
+                  then reach another's pass.
+                type: boolean
               rollout:
                 description: "How a new revision takes over. Omitted: at once. Going back to the previous revision is always at once."
                 properties:
@@ -296,9 +351,42 @@ spec:
               settings:
                 description: >-
                   Free-form, and given to the plugin. A change makes a new revision. Copied to
-                  status, so keep secrets out.
+                  status, so put secrets in settingsFrom.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              settingsFrom:
+                description: >-
+                  Settings whose values are in Secrets. A new value takes effect at once, and is
+                  no new revision.
+                items:
+                  description: One setting that is a key of a Secret.
+                  properties:
+                    key:
+                      description: The key in its data. The value must be UTF-8 text.
+                      type: string
+                    path:
+                      description: The place in the settings that it fills, such as auth.token.
+                      type: string
+                    secret:
+                      description: The Secret. The host reads it, so the plugin needs no right to it.
+                      properties:
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      type: object
+                  required:
+                  - key
+                  - path
+                  - secret
+                  type: object
+                maxItems: 64
+                type: array
               shareKind:
                 description: Lets this plugin reconcile the same objects as another that also sets it.
                 type: boolean
@@ -352,13 +440,35 @@ spec:
                 nullable: true
                 properties:
                   apiVersion:
-                    description: The apiVersion of the kind that it reconciles.
+                    description: >-
+                      The apiVersion of the kind that it reconciles; with several controllers, of the
+                      first.
                     type: string
+                  controllers:
+                    description: Its controllers, if its manifest names them.
+                    items:
+                      properties:
+                        apiVersion:
+                          description: The apiVersion of the kind that it reconciles.
+                          type: string
+                        kind:
+                          description: The kind that it reconciles.
+                          type: string
+                        name:
+                          description: What spec.controllers calls it.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    nullable: true
+                    type: array
                   digest:
                     description: The digest of the file, or of the OCI manifest.
                     type: string
                   kind:
-                    description: The kind that it reconciles.
+                    description: The kind that it reconciles; with several controllers, the first.
                     type: string
                   revision:
                     description: Identifies the digest and the settings together.
@@ -371,6 +481,36 @@ spec:
                     description: The settings that it runs with.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  settingsFrom:
+                    description: Those that come from Secrets.
+                    items:
+                      description: One setting that is a key of a Secret.
+                      properties:
+                        key:
+                          description: The key in its data. The value must be UTF-8 text.
+                          type: string
+                        path:
+                          description: The place in the settings that it fills, such as auth.token.
+                          type: string
+                        secret:
+                          description: The Secret. The host reads it, so the plugin needs no right to it.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace.
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                      required:
+                      - key
+                      - path
+                      - secret
+                      type: object
+                    type: array
                   signer:
                     description: "Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects."
                     type: string
@@ -447,8 +587,30 @@ spec:
                         type: integer
                     type: object
                   apiVersion:
-                    description: The apiVersion of the kind that it reconciles.
+                    description: >-
+                      The apiVersion of the kind that it reconciles; with several controllers, of the
+                      first.
                     type: string
+                  controllers:
+                    description: Its controllers, if its manifest names them.
+                    items:
+                      properties:
+                        apiVersion:
+                          description: The apiVersion of the kind that it reconciles.
+                          type: string
+                        kind:
+                          description: The kind that it reconciles.
+                          type: string
+                        name:
+                          description: What spec.controllers calls it.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    nullable: true
+                    type: array
                   digest:
                     description: The digest of the file, or of the OCI manifest.
                     type: string
@@ -483,7 +645,7 @@ spec:
                         type: integer
                     type: object
                   kind:
-                    description: The kind that it reconciles.
+                    description: The kind that it reconciles; with several controllers, the first.
                     type: string
                   percent:
                     description: That step's share of the objects.
@@ -584,6 +746,36 @@ spec:
                     description: The settings that it runs with.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  settingsFrom:
+                    description: Those that come from Secrets.
+                    items:
+                      description: One setting that is a key of a Secret.
+                      properties:
+                        key:
+                          description: The key in its data. The value must be UTF-8 text.
+                          type: string
+                        path:
+                          description: The place in the settings that it fills, such as auth.token.
+                          type: string
+                        secret:
+                          description: The Secret. The host reads it, so the plugin needs no right to it.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace.
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                      required:
+                      - key
+                      - path
+                      - secret
+                      type: object
+                    type: array
                   signer:
                     description: "Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects."
                     type: string
@@ -735,13 +927,35 @@ spec:
                 nullable: true
                 properties:
                   apiVersion:
-                    description: The apiVersion of the kind that it reconciles.
+                    description: >-
+                      The apiVersion of the kind that it reconciles; with several controllers, of the
+                      first.
                     type: string
+                  controllers:
+                    description: Its controllers, if its manifest names them.
+                    items:
+                      properties:
+                        apiVersion:
+                          description: The apiVersion of the kind that it reconciles.
+                          type: string
+                        kind:
+                          description: The kind that it reconciles.
+                          type: string
+                        name:
+                          description: What spec.controllers calls it.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    nullable: true
+                    type: array
                   digest:
                     description: The digest of the file, or of the OCI manifest.
                     type: string
                   kind:
-                    description: The kind that it reconciles.
+                    description: The kind that it reconciles; with several controllers, the first.
                     type: string
                   revision:
                     description: Identifies the digest and the settings together.
@@ -754,6 +968,36 @@ spec:
                     description: The settings that it runs with.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  settingsFrom:
+                    description: Those that come from Secrets.
+                    items:
+                      description: One setting that is a key of a Secret.
+                      properties:
+                        key:
+                          description: The key in its data. The value must be UTF-8 text.
+                          type: string
+                        path:
+                          description: The place in the settings that it fills, such as auth.token.
+                          type: string
+                        secret:
+                          description: The Secret. The host reads it, so the plugin needs no right to it.
+                          properties:
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace.
+                              type: string
+                          required:
+                          - name
+                          - namespace
+                          type: object
+                      required:
+                      - key
+                      - path
+                      - secret
+                      type: object
+                    type: array
                   signer:
                     description: "Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects."
                     type: string
@@ -809,6 +1053,154 @@ spec:
                 items:
                   type: string
                 type: array
+              webhooks:
+                description: What the host has registered with the API server for this plugin.
+                properties:
+                  conversion:
+                    description: The CustomResourceDefinitions that it converts.
+                    items:
+                      type: string
+                    type: array
+                  converter:
+                    description: >-
+                      A revision that is not active yet, and converts the versions that the active
+                      one lacks.
+                    nullable: true
+                    properties:
+                      apiVersion:
+                        description: >-
+                          The apiVersion of the kind that it reconciles; with several controllers, of the
+                          first.
+                        type: string
+                      controllers:
+                        description: Its controllers, if its manifest names them.
+                        items:
+                          properties:
+                            apiVersion:
+                              description: The apiVersion of the kind that it reconciles.
+                              type: string
+                            kind:
+                              description: The kind that it reconciles.
+                              type: string
+                            name:
+                              description: What spec.controllers calls it.
+                              type: string
+                          required:
+                          - apiVersion
+                          - kind
+                          - name
+                          type: object
+                        nullable: true
+                        type: array
+                      digest:
+                        description: The digest of the file, or of the OCI manifest.
+                        type: string
+                      kind:
+                        description: The kind that it reconciles; with several controllers, the first.
+                        type: string
+                      revision:
+                        description: Identifies the digest and the settings together.
+                        type: string
+                      role:
+                        description: controller or observer.
+                        type: string
+                      settings:
+                        default: {}
+                        description: The settings that it runs with.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      settingsFrom:
+                        description: Those that come from Secrets.
+                        items:
+                          description: One setting that is a key of a Secret.
+                          properties:
+                            key:
+                              description: The key in its data. The value must be UTF-8 text.
+                              type: string
+                            path:
+                              description: The place in the settings that it fills, such as auth.token.
+                              type: string
+                            secret:
+                              description: The Secret. The host reads it, so the plugin needs no right to it.
+                              properties:
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace.
+                                  type: string
+                              required:
+                              - name
+                              - namespace
+                              type: object
+                          required:
+                          - key
+                          - path
+                          - secret
+                          type: object
+                        type: array
+                      signer:
+                        description: "Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects."
+                        type: string
+                      source:
+                        description: "Where the component is: either a file or an OCI reference."
+                        properties:
+                          file:
+                            description: >-
+                              A path below the host's --plugin-dir. The plugin is swapped when the file
+                              changes.
+                            nullable: true
+                            type: string
+                          oci:
+                            description: REGISTRY/REPOSITORY:TAG or @DIGEST. A tag is resolved once, when this changes.
+                            nullable: true
+                            type: string
+                          pullSecret:
+                            description: >-
+                              A kubernetes.io/dockerconfigjson Secret for the registry. It is read again for
+                              every pull.
+                            nullable: true
+                            properties:
+                              name:
+                                description: The object's name.
+                                type: string
+                              namespace:
+                                description: The object's namespace.
+                                type: string
+                            required:
+                            - name
+                            - namespace
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give either file or oci
+                          rule: has(self.file) != has(self.oci)
+                      version:
+                        description: The version that its manifest states.
+                        type: string
+                    required:
+                    - apiVersion
+                    - digest
+                    - kind
+                    - revision
+                    - role
+                    - source
+                    - version
+                    type: object
+                  mutating:
+                    description: The names of its mutating webhooks.
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    description: The revision whose admission webhooks are registered.
+                    type: string
+                  validating:
+                    description: The names of its validating webhooks.
+                    items:
+                      type: string
+                    type: array
+                type: object
             type: object
         required:
         - spec

@@ -7,6 +7,7 @@ use super::{
     cluster::{Session, Usage},
     log::Volume,
     lookup::Entries,
+    settings::Snapshot,
     state::Locks,
 };
 use crate::model::Key;
@@ -15,6 +16,8 @@ use crate::model::Key;
 pub struct CallState {
     pub capabilities: Arc<Capabilities>,
     pub context: CallContext,
+    /// As they were when the call began.
+    pub settings: Arc<Snapshot>,
     pub cluster: Usage,
     pub logged: Volume,
     pub published: Mutex<Entries>,
@@ -26,6 +29,7 @@ impl CallState {
         Self {
             capabilities: capabilities.clone(),
             context: CallContext::new(&capabilities.terms, key, purpose),
+            settings: capabilities.settings.current(),
             cluster: Usage::default(),
             logged: Volume::default(),
             published: Mutex::default(),
@@ -42,7 +46,7 @@ impl CallState {
         let writes = self.session().finish(succeeded).await;
         self.locks.release_all();
         let (key, published) = (&self.context.key, std::mem::take(&mut *self.published.lock()));
-        let object = self.capabilities.cluster.primary().peek(key);
+        let object = self.session().controller().and_then(|own| own.primary().peek(key));
         self.capabilities.lookup.finish_pass(key, object.as_deref(), succeeded.then_some(published));
         writes
     }

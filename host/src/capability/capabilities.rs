@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
-use super::{Cluster, Terms, View, events::Events, http::Http, log::Logger, lookup::Table, state::State};
+use super::{
+    Cluster, Terms, View, events::Events, http::Http, log::Logger, lookup::Table, metrics::Metrics,
+    settings::Settings, state::State,
+};
 use crate::{
     cluster::{Client, Warnings},
     model::stats::Stats,
@@ -12,6 +15,7 @@ use crate::{
 pub struct PluginShared {
     pub stats: Arc<Stats>,
     pub lookup: Arc<Table>,
+    pub metrics: Arc<Metrics>,
     /// Those from API servers that have been logged.
     pub warnings: Arc<Warnings>,
 }
@@ -19,24 +23,24 @@ pub struct PluginShared {
 /// All that one revision can reach, shared by its passes.
 pub struct Capabilities {
     pub terms: Arc<Terms>,
-    /// As JSON.
-    pub settings: String,
+    pub settings: Arc<Settings>,
     pub cluster: Cluster,
     pub events: Events,
     pub http: Http,
     pub log: Logger,
     pub lookup: Arc<Table>,
+    pub metrics: Arc<Metrics>,
     pub state: State,
 }
 
 impl Capabilities {
     pub fn new(
         terms: Terms,
-        settings: String,
+        settings: Arc<Settings>,
         client: Client,
         views: Arc<[View]>,
         roots: Roots,
-        lookup: Arc<Table>,
+        shared: &PluginShared,
     ) -> Self {
         let terms = Arc::new(terms);
         Self {
@@ -45,18 +49,27 @@ impl Capabilities {
             log: Logger::new(&terms.grant.plugin),
             state: State::new(terms.limits.state()),
             cluster: Cluster::new(terms.clone(), client, views),
-            lookup,
+            lookup: shared.lookup.clone(),
+            metrics: shared.metrics.clone(),
             settings,
             terms,
         }
     }
 
-    /// The same reach, with state, lookup entries and counts of its own that nothing else will see.
+    /// The same reach, with instances, state, lookup entries and counts of its own that nothing else will see.
     pub fn scratch(&self) -> Self {
-        let Terms { manifest, grant, withheld, limits, .. } = &*self.terms;
-        let terms =
-            Terms::new(manifest.clone(), grant.clone(), withheld.clone(), limits.clone(), Arc::default());
+        let (Terms { manifest, selection, grant, withheld, limits, .. }, shared) =
+            (&*self.terms, PluginShared::default());
+        let terms = Terms::new(
+            manifest.clone(),
+            selection.clone(),
+            grant.clone(),
+            withheld.clone(),
+            limits.clone(),
+            false,
+            shared.stats.clone(),
+        );
         let (client, views) = (self.cluster.client.clone(), self.cluster.views.clone());
-        Self::new(terms, self.settings.clone(), client, views, self.http.roots().clone(), Arc::default())
+        Self::new(terms, self.settings.clone(), client, views, self.http.roots().clone(), &shared)
     }
 }

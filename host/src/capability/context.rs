@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 use crate::{
     model::{
-        CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, stats::Stats,
-        withheld::Withheld,
+        CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, selection::Selection,
+        stats::Stats, withheld::Withheld,
     },
     util::bucket::Bucket,
 };
@@ -18,9 +18,11 @@ use crate::{
 /// What one revision may do, and how much.
 pub struct Terms {
     pub manifest: Arc<Manifest>,
+    pub selection: Arc<Selection>,
     pub grant: Grant,
     pub withheld: Withheld,
     pub limits: Limits,
+    pub reuses_instances: bool,
     pub stats: Arc<Stats>,
     write_rate: Mutex<Bucket>,
 }
@@ -28,13 +30,15 @@ pub struct Terms {
 impl Terms {
     pub fn new(
         manifest: Arc<Manifest>,
+        selection: Arc<Selection>,
         grant: Grant,
         withheld: Withheld,
         limits: Limits,
+        reuses_instances: bool,
         stats: Arc<Stats>,
     ) -> Self {
         let write_rate = Mutex::new(Bucket::per_second(limits.writes_per_second()));
-        Self { manifest, grant, withheld, limits, stats, write_rate }
+        Self { manifest, selection, grant, withheld, limits, reuses_instances, stats, write_rate }
     }
 
     /// Whether its objects in this namespace are to be reconciled.
@@ -53,11 +57,15 @@ impl Terms {
     }
 }
 
+/// Only a pass may do more than read.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Purpose {
-    Pass,
-    /// May only read.
-    Map,
+    /// With the controller's position in the selection.
+    Pass(usize),
+    /// `map` or `filter`.
+    Trigger(usize),
+    /// With the time that its request has left.
+    Webhook(Duration),
 }
 
 /// One call into a plugin.
@@ -70,8 +78,16 @@ pub struct CallContext {
 
 impl CallContext {
     pub fn new(terms: &Arc<Terms>, key: &Key, purpose: Purpose) -> Self {
-        let deadline = Instant::now() + terms.limits.timeout().0;
+        let timeout = terms.limits.timeout().0;
+        let deadline =
+            Instant::now() + if let Purpose::Webhook(left) = purpose { left.min(timeout) } else { timeout };
         Self { terms: terms.clone(), key: key.clone(), purpose, deadline }
+    }
+
+    /// The name of the controller that it is for, if that has one.
+    pub fn controller(&self) -> Option<&str> {
+        let (Purpose::Pass(position) | Purpose::Trigger(position)) = self.purpose else { return None };
+        self.terms.selection.controllers[position].label()
     }
 
     /// When a call that starts now must give up, so that the plugin still has time to write its status.
@@ -101,8 +117,11 @@ impl CallContext {
 
     pub fn require_pass(&self) -> Result<(), CallError> {
         match self.purpose {
-            Purpose::Pass => Ok(()),
-            Purpose::Map => Err(self.terms.deny("`map` may only read this cluster")),
+            Purpose::Pass(_) => Ok(()),
+            Purpose::Trigger(_) => {
+                Err(self.terms.deny("`map` may only read this cluster, and so may `filter`"))
+            }
+            Purpose::Webhook(_) => Err(self.terms.deny("a webhook may only read this cluster")),
         }
     }
 }

@@ -1,47 +1,84 @@
 //! The `events` interface.
 
-use super::{CallContext, Terms};
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    CallContext, Terms,
+    arguments::{invalid, options},
+};
 use crate::{
-    cluster::{Api, Object, events::Recorder},
+    cluster::{
+        Api,
+        events::{Recorder, Subject},
+    },
     model::{
         CallError,
         grant::{Attempt, Denial},
         rules::Verb,
     },
+    util::text::{printable, shorten},
 };
 
+const LARGEST_OPTIONS: usize = 16 << 10;
+
 pub struct Events(Recorder);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EventOptions {
+    pub uid: Option<String>,
+    annotations: Option<BTreeMap<String, String>>,
+    action: Option<String>,
+    related: Option<ObjectReference>,
+    component: Option<String>,
+}
+
+impl EventOptions {
+    pub fn parse(json: &str) -> Result<Self, CallError> {
+        if json.len() > LARGEST_OPTIONS {
+            Err(invalid("an Event's options may take at most 16Ki"))
+        } else {
+            options(json)
+        }
+    }
+
+    /// As a merge patch for the Event.
+    fn extra(self) -> Value {
+        let [action, component] =
+            [self.action, self.component].map(|text| text.map(|text| shorten(&printable(&text), 128)));
+        let mut extra =
+            json!({"metadata": {"annotations": self.annotations}, "action": action, "related": self.related});
+        if let Some(component) = component {
+            (extra["source"], extra["reportingComponent"]) =
+                (json!({"component": component}), component.into());
+        }
+        extra
+    }
+}
 
 impl Events {
     pub fn new(api: &Api, terms: &Terms) -> Self {
         Self(Recorder::new(api, &terms.field_manager()))
     }
 
-    pub fn check(&self, context: &CallContext) -> Result<(), CallError> {
-        is_granted(&context.terms, context.key.namespace()).map_err(|why| context.terms.deny(why))
+    pub fn check(&self, context: &CallContext, namespace: &str) -> Result<(), CallError> {
+        is_granted(&context.terms, namespace).map_err(|why| context.terms.deny(why))
     }
 
     /// A warning of the host's about a reconciled object, if the plugin could have made it.
-    pub fn warn(&self, terms: &Terms, object: &Object, reason: &str, message: &str) {
-        if is_granted(terms, object.key.namespace()).is_ok() {
-            self.0.record(&terms.manifest.primary(), object, true, reason, message);
+    pub fn warn(&self, terms: &Terms, subject: &Subject, reason: &str, message: &str) {
+        if is_granted(terms, subject.key.namespace()).is_ok() {
+            self.0.record_with(subject, true, reason, message, &json!({}));
         }
     }
 
-    /// An Event about an absent object has nothing to be shown on, and is dropped.
-    pub fn emit(
-        &self,
-        context: &CallContext,
-        object: Option<&Object>,
-        warning: bool,
-        reason: &str,
-        message: &str,
-    ) -> Result<(), CallError> {
-        self.check(context)?;
-        if let Some(object) = object {
-            self.0.record(&context.terms.manifest.primary(), object, warning, reason, message);
-        }
-        Ok(())
+    /// Comes after [`Events::check`].
+    pub fn emit(&self, subject: &Subject, warning: bool, reason: &str, message: &str, options: EventOptions) {
+        self.0.record_with(subject, warning, reason, message, &options.extra());
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use reqwest::{Client, Method, header::HeaderName};
+use reqwest::{Client, Identity, Method, header::HeaderName};
 use serde::Deserialize;
 use url::Url;
 
@@ -39,7 +39,8 @@ const RESERVED_HEADERS: [&str; 7] = [
 pub struct Http {
     roots: Roots,
     fence: Fence,
-    clients: Mutex<HashMap<Trust, Client>>,
+    /// By whom they trust, and the certificate that they show.
+    clients: Mutex<HashMap<(Trust, Option<String>), Client>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -63,7 +64,7 @@ impl Http {
     pub async fn send(&self, context: &CallContext, request: HttpRequest) -> Result<HttpResponse, CallError> {
         let terms = &context.terms;
         let (method, url) = check(context, &request)?;
-        let Options { timeout_ms, ca_pem, skip_tls_verify } = options(&request.options)?;
+        let Options { timeout_ms, ca_pem, skip_tls_verify, identity_pem } = options(&request.options)?;
         let trust = match ca_pem {
             _ if url.scheme() == "http" => Trust::Nothing,
             _ if skip_tls_verify => Trust::Anything,
@@ -81,7 +82,7 @@ impl Http {
         }
         // The path and query may hold secrets, so errors name only the origin.
         let target = format!("{method} {}", url.origin().ascii_serialization());
-        let mut builder = self.client(trust)?.request(method, url);
+        let mut builder = self.client(trust, identity_pem)?.request(method, url);
         for (name, value) in &request.headers {
             let allowed =
                 HeaderName::try_from(name).ok().filter(|name| !RESERVED_HEADERS.contains(&name.as_str()));
@@ -120,11 +121,12 @@ impl Http {
         Ok(HttpResponse { status: response.status().as_u16(), headers, body })
     }
 
-    fn client(&self, trust: Trust) -> Result<Client, CallError> {
-        if let Some(client) = self.clients.lock().get(&trust) {
+    fn client(&self, trust: Trust, identity: Option<String>) -> Result<Client, CallError> {
+        let key = (trust, identity);
+        if let Some(client) = self.clients.lock().get(&key) {
             return Ok(client.clone());
         }
-        let builder = match &trust {
+        let mut builder = match &key.0 {
             Trust::Nothing => Roots::none().client(),
             Trust::Default => self.roots.client(),
             Trust::Only(pem) => Roots::from_pem(pem.as_bytes())
@@ -132,17 +134,27 @@ impl Http {
                 .client(),
             Trust::Anything => Roots::default().client().tls_danger_accept_invalid_certs(true),
         };
+        if let Some(pem) = &key.1 {
+            let identity = Some(pem)
+                .filter(|pem| pem.len() <= 1 << 20)
+                .and_then(|pem| Identity::from_pem(pem.as_bytes()).ok());
+            builder =
+                builder.identity(identity.ok_or_else(|| {
+                    invalid("the identity must be a PEM certificate and its key, within 1Mi")
+                })?);
+        }
         let builder = builder
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .pool_max_idle_per_host(16);
-        let client =
-            builder.build().map_err(|error| invalid(format!("the CA is unusable: {}", describe(&error))))?;
+        let client = builder
+            .build()
+            .map_err(|error| invalid(format!("the CA or the identity is unusable: {}", describe(&error))))?;
         let mut clients = self.clients.lock();
         if clients.len() >= MOST_CLIENTS {
             clients.clear();
         }
-        clients.insert(trust, client.clone());
+        clients.insert(key, client.clone());
         Ok(client)
     }
 }
@@ -153,6 +165,7 @@ struct Options {
     timeout_ms: Option<u64>,
     ca_pem: Option<String>,
     skip_tls_verify: bool,
+    identity_pem: Option<String>,
 }
 
 /// Checks the method and the URL against the grant.

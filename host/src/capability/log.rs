@@ -7,8 +7,8 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::CallContext;
 use crate::{
-    model::Key,
     sandbox::Level,
     util::{bucket::Bucket, text::shorten},
 };
@@ -31,7 +31,14 @@ impl Logger {
         Self { plugin: plugin.into(), rate: Mutex::new(Bucket::per_second(LINES_PER_SECOND)) }
     }
 
-    pub fn write(&self, volume: &Volume, key: Option<&Key>, level: Level, message: &str, fields: &str) {
+    pub fn write(
+        &self,
+        volume: &Volume,
+        context: Option<&CallContext>,
+        level: Level,
+        message: &str,
+        fields: &str,
+    ) {
         if level == Level::Debug && !tracing::enabled!(tracing::Level::DEBUG) {
             return;
         }
@@ -39,7 +46,9 @@ impl Logger {
         if lines > LINES_PER_PASS + 1 || !self.rate.lock().take(Instant::now()) {
             return;
         }
-        let (plugin, key) = (self.plugin.as_str(), key.map(tracing::field::display));
+        let (plugin, key) =
+            (self.plugin.as_str(), context.map(|context| tracing::field::display(&context.key)));
+        let controller = context.and_then(CallContext::controller);
         if lines > LINES_PER_PASS {
             tracing::warn!(
                 plugin,
@@ -54,10 +63,10 @@ impl Logger {
             Some(shorten(fields, LONGEST_LINE)).filter(|fields| !fields.is_empty()),
         );
         match level {
-            Level::Debug => tracing::debug!(plugin, key, text, fields, "plugin log"),
-            Level::Info => tracing::info!(plugin, key, text, fields, "plugin log"),
-            Level::Warn => tracing::warn!(plugin, key, text, fields, "plugin log"),
-            Level::Error => tracing::error!(plugin, key, text, fields, "plugin log"),
+            Level::Debug => tracing::debug!(plugin, controller, key, text, fields, "plugin log"),
+            Level::Info => tracing::info!(plugin, controller, key, text, fields, "plugin log"),
+            Level::Warn => tracing::warn!(plugin, controller, key, text, fields, "plugin log"),
+            Level::Error => tracing::error!(plugin, controller, key, text, fields, "plugin log"),
         }
     }
 }

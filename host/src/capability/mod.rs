@@ -8,13 +8,16 @@ mod call;
 mod capabilities;
 pub mod cluster;
 mod context;
-mod events;
+pub mod events;
 mod http;
 pub mod log;
 pub mod lookup;
+pub mod mask;
+pub mod metrics;
+pub mod settings;
 mod state;
 
 pub use call::CallState;
 pub use capabilities::{Capabilities, PluginShared};
-pub use cluster::{Cluster, View, cached_bytes, scopes};
+pub use cluster::{Cluster, ControllerViews, View, cached_bytes, scopes};
 pub use context::{CallContext, Purpose, Terms};

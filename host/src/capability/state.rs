@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::OwnedMutexGuard;
 
 use super::arguments::invalid;
@@ -33,6 +33,8 @@ struct Entries {
     by_use: BTreeMap<u64, Arc<str>>,
     uses: u64,
     bytes: usize,
+    /// That of the settings with which they were made.
+    generation: u64,
 }
 
 struct Entry {
@@ -62,22 +64,37 @@ impl State {
         Self { limit, entries: Mutex::default(), locks: Mutex::default() }
     }
 
-    pub fn get(&self, key: &str) -> Option<Vec<u8>> {
+    /// Entries may come from a Secret, so they go when it changes. A pass that began before then has none.
+    fn entries(&self, generation: u64) -> Option<MutexGuard<'_, Entries>> {
         let mut entries = self.entries.lock();
+        if entries.generation < generation {
+            *entries = Entries { generation, ..Entries::default() };
+        }
+        (entries.generation == generation).then_some(entries)
+    }
+
+    pub fn get(&self, generation: u64, key: &str) -> Option<Vec<u8>> {
+        let mut entries = self.entries(generation)?;
         let entry = entries.take(key).filter(|entry| entry.expires > Instant::now())?;
         let value = entry.value.clone();
         entries.put(key.into(), entry);
         Some(value)
     }
 
-    pub fn set(&self, key: String, value: Vec<u8>, lifetime: Duration) -> Result<(), CallError> {
+    pub fn set(
+        &self,
+        generation: u64,
+        key: String,
+        value: Vec<u8>,
+        lifetime: Duration,
+    ) -> Result<(), CallError> {
         if key.len() + value.len() + OVERHEAD > self.limit.bytes() {
             return Err(invalid(format!(
                 "the entry is larger than the plugin's whole state of {} (spec.limits.state)",
                 self.limit
             )));
         }
-        let mut entries = self.entries.lock();
+        let Some(mut entries) = self.entries(generation) else { return Ok(()) };
         entries.take(&key);
         entries
             .put(key.into(), Entry { value, expires: Instant::now() + lifetime.min(Span::LONGEST), used: 0 });
@@ -137,12 +154,12 @@ mod tests {
     #[test]
     fn entries_expire_and_the_least_recently_used_makes_room() {
         let (state, hour) = (State::new(Size(2 * (OVERHEAD as u64 + 2))), Duration::from_secs(3600));
-        state.set("a".into(), vec![1], hour).unwrap();
-        state.set("b".into(), vec![2], hour).unwrap();
-        state.get("a");
-        state.set("c".into(), vec![3], Duration::ZERO).unwrap();
-        assert_eq!(["a", "b", "c"].map(|key| state.get(key)), [Some(vec![1]), None, None]);
-        assert!(state.set("d".into(), vec![0; 1000], hour).is_err());
-        assert_eq!(state.get("a"), Some(vec![1]));
+        state.set(0, "a".into(), vec![1], hour).unwrap();
+        state.set(0, "b".into(), vec![2], hour).unwrap();
+        state.get(0, "a");
+        state.set(0, "c".into(), vec![3], Duration::ZERO).unwrap();
+        assert_eq!(["a", "b", "c"].map(|key| state.get(0, key)), [Some(vec![1]), None, None]);
+        assert!(state.set(0, "d".into(), vec![0; 1000], hour).is_err());
+        assert_eq!(state.get(0, "a"), Some(vec![1]));
     }
 }

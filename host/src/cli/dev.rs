@@ -1,5 +1,6 @@
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
@@ -9,19 +10,22 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     options::{self, LoaderArgs},
     output::{lines, print, tell},
+    webhook_options::WebhookArgs,
 };
 use crate::{
     cluster::{self, Client},
     controller::{Pass, PassHooks},
-    model::source::Settings,
+    model::{source::Settings, status::Reason},
     rollout::{Fleet, Host, files},
     sandbox::Outcome,
+    serve::webhooks::Server,
     toolchain::{
         dev::{ControlPlane, Project},
         rust::{self, Profile},
     },
 };
 
+const AWAIT_PLUGIN: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(200);
 const WATCH_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -41,28 +45,44 @@ pub struct Args {
     settings: Option<String>,
     #[command(flatten)]
     loading: LoaderArgs,
+    #[command(flatten)]
+    webhooks: WebhookArgs,
 }
 
-pub async fn main(args: Args) -> Result<()> {
+pub async fn main(mut args: Args) -> Result<()> {
+    // Any other cluster may be unable to reach this machine, and would then refuse what the webhooks match.
+    if args.context.is_none() {
+        args.webhooks.webhook_listen.get_or_insert(([127, 0, 0, 1], 0).into());
+    }
     let settings = options::settings(args.settings.as_deref())?;
     let (mut terminate, mut interrupt, mut hang_up) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
     let mut plane = args.context.is_none().then(ControlPlane::start).transpose()?;
+    let mut fleet = None;
     let result = tokio::select! {
-        result = develop(&args, settings, plane.as_mut()) => result,
+        result = develop(&args, settings, plane.as_mut(), &mut fleet) => result,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         _ = hang_up.recv() => Ok(()),
     };
     if let Some(plane) = plane {
         plane.stop().await;
+    } else if let Some(fleet) = fleet.filter(|fleet| fleet.has_webhooks()) {
+        // Its webhooks must not stay registered.
+        fleet.set(Vec::new());
+        drop(tokio::time::timeout(AWAIT_PLUGIN, fleet.drain()).await);
     }
     result
 }
 
-async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlane>) -> Result<()> {
+async fn develop(
+    args: &Args,
+    settings: Settings,
+    plane: Option<&mut ControlPlane>,
+    running: &mut Option<Arc<Fleet>>,
+) -> Result<()> {
     let mut project = Project::new(&args.dir);
-    let manifests = project.changes().manifests;
+    let mut manifests = project.changes().manifests;
     let mut desired = files::bare(&build(&args.dir).await?)?;
     desired.plugin.spec.settings = settings;
     let client = match plane {
@@ -76,19 +96,35 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
         }
         None => cluster::connect(args.kubeconfig.as_deref(), args.context.as_deref(), WATCH_TIMEOUT).await?,
     };
+    let loader = args.loading.loader(None)?;
+    // Samples should meet the webhooks, so they wait for those.
+    let has_webhooks =
+        loader.load(desired.request(None)).await.is_ok_and(|program| program.manifest.has_webhooks());
+    let samples: Vec<_> =
+        manifests.extract_if(.., |path| has_webhooks && path.starts_with(args.dir.join("samples"))).collect();
     apply(&client, &manifests).await;
-
+    let webhooks = args.webhooks.open(&client, "pintle-dev", None).await?;
+    if has_webhooks && webhooks.is_none() {
+        tell("warning: with --context, the plugin's webhooks are served only if you pass --webhook-listen");
+    }
     let host = Host {
         lease: None,
+        webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
         client: client.clone(),
-        loader: args.loading.loader(None)?,
+        loader,
         namespaces: None,
         roots: args.loading.registries.roots()?,
         review_interval: WATCH_TIMEOUT,
         leading: tokio::sync::watch::channel(true).1,
     };
-    let fleet = Fleet::new(host, PassHooks { listener: Some(narrate), archive: None });
+    let fleet = running.insert(Fleet::new(host, PassHooks { listener: Some(narrate), archive: None }));
+    let _server =
+        webhooks.map(|(listener, endpoint)| Server::start(listener, endpoint, fleet)).transpose()?;
     fleet.set(vec![desired]);
+    if has_webhooks {
+        drop(tokio::time::timeout(AWAIT_PLUGIN, started(fleet)).await);
+        apply(&client, &samples).await;
+    }
     tell(format!("Watching {} for changes. Ctrl-C stops.", args.dir.display()));
     loop {
         tokio::time::sleep(POLL).await;
@@ -101,6 +137,14 @@ async fn develop(args: &Args, settings: Settings, plane: Option<&mut ControlPlan
             tell(format!("error: {error:#}. The last good build keeps running"));
         }
     }
+}
+
+async fn started(fleet: &Fleet) {
+    while fleet.plugins().iter().flatten().any(|(_, plugin)| *plugin.reason.read() != Reason::Running) {
+        tokio::time::sleep(POLL).await;
+    }
+    // The API server hears of a registration through a watch of its own.
+    tokio::time::sleep(2 * POLL).await;
 }
 
 async fn build(dir: &Path) -> Result<PathBuf> {
@@ -126,6 +170,7 @@ async fn apply(client: &Client, manifests: &[PathBuf]) {
 fn narrate(pass: &Pass) {
     let wrote = if pass.writes.is_empty() { "no writes".into() } else { pass.writes.join(", ") };
     let end = if *pass.outcome == Outcome::Done { String::new() } else { format!(" | {}", pass.outcome) };
-    let line = format!("{} | {} | {wrote} | {:.1?}{end}", pass.key, pass.woken_by(), pass.took);
+    let controller = pass.reconciler.selected.label().map(|name| format!("{name}: ")).unwrap_or_default();
+    let line = format!("{controller}{} | {} | {wrote} | {:.1?}{end}", pass.key, pass.woken_by(), pass.took);
     print(&lines([line])).ok();
 }

@@ -20,8 +20,9 @@ use crate::{
     model::{
         Key, names,
         origin::Origin,
-        plugin::{self, Permissions, Plugin, PluginSpec},
+        plugin::{self, Limits, Permissions, Plugin, PluginSpec},
         rollout::HttpPattern,
+        settings,
         status::Reason,
     },
     rollout::{Desired, Host, bind_once},
@@ -44,7 +45,7 @@ pub struct Args {
     /// Look only at objects of this name; may be repeated
     #[arg(long)]
     name: Vec<String>,
-    /// Run it as this Plugin resource would: under its name, settings, permissions, limits and previewHttp
+    /// Run it as this Plugin resource would: under its name, settings, controllers, permissions, limits and previewHttp
     #[arg(long, value_name = "NAME")]
     installed: Option<String>,
     /// Run an oci:// plugin whatever the cluster's TrustPolicies say. It reads with your rights
@@ -80,6 +81,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         roots: args.plugin.loading.registries.roots()?,
         review_interval: Duration::MAX,
         lease: None,
+        webhooks: None,
         leading: tokio::sync::watch::channel(false).1,
     };
     // The plugin should see what it would see for real, so its view is narrowed only if the user's is.
@@ -92,10 +94,21 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         }
         bound => bound?,
     };
-    let mut keys = revision.distinct_keys();
-    keys.retain(|key| {
-        let has_labels =
-            || revision.cluster().primary().peek(key).is_some_and(|object| object.matches(&args.selector));
+    if program.manifest.has_webhooks() {
+        tell(
+            "warning: the plugin's own webhooks are not called. Its writes meet those that the cluster has now",
+        );
+    }
+    let own = revision.clone();
+    let mut keys = runtime.spawn(async move { preview::keys(&own).await }).await?;
+    keys.retain(|(controller, key)| {
+        let has_labels = || {
+            revision
+                .reconciler(*controller)
+                .primary()
+                .peek(key)
+                .is_some_and(|object| object.matches(&args.selector))
+        };
         let among = |wanted: &[String], given: &str| {
             wanted.is_empty() || given.is_empty() || wanted.iter().any(|one| one == given)
         };
@@ -103,8 +116,9 @@ pub async fn main(args: Args) -> Result<ExitCode> {
             && among(&args.name, key.name())
             && (args.selector.is_empty() || has_labels())
     });
-    if let Some(name) = args.name.iter().find(|name| !keys.iter().any(|key| key.name() == *name)) {
-        bail!("there is no {} named {name:?} for this plugin to reconcile", program.record.kind);
+    if let Some(name) = args.name.iter().find(|name| !keys.iter().any(|(_, key)| key.name() == *name)) {
+        let kinds: Vec<_> = program.record.kinds(None).into_iter().map(|kind| kind.kind).collect();
+        bail!("there is no {} named {name:?} for this plugin to reconcile", kinds.join(" or "));
     }
 
     let progress = ProgressBar::new(keys.len() as u64)
@@ -117,7 +131,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         totals.add(&pass);
         match args.output {
             _ if pass.has_nothing_to_show() => {}
-            Output::Text => progress.suspend(|| print_verbatim(&text::of(&program.record.kind, &pass)?))?,
+            Output::Text => progress.suspend(|| print_verbatim(&text::of(&pass)?))?,
             Output::Json => notable.push(pass),
         }
     }
@@ -139,8 +153,13 @@ pub async fn main(args: Args) -> Result<ExitCode> {
 
 async fn load(args: &Args, client: &Client, installed: Option<&Plugin>) -> Result<(Loader, Arc<Program>)> {
     let (mut request, given) = (args.plugin.request()?, args.plugin.trust.policies()?);
-    if let Some(installed) = installed.filter(|_| request.settings.is_empty()) {
-        request.settings = installed.spec.settings.clone();
+    if let Some(installed) = installed {
+        if request.settings.is_empty() {
+            request.settings = installed.spec.settings.clone();
+        }
+        settings::validate(&request.settings, &installed.spec.settings_from)?;
+        (request.settings_from, request.limits) =
+            (installed.spec.settings_from.clone(), installed.spec.limits.clone());
     }
     // As for `pintle run`, a file that is named on the command line is the user's own.
     let of_cluster = match request.source.oci.as_ref().filter(|_| given.is_none() && !args.allow_unsigned) {
@@ -166,8 +185,11 @@ async fn read_plugin(client: &Client, name: &str) -> Result<Plugin> {
 
 /// The name matters: it is the field manager, and so decides what an apply would remove.
 fn desired(args: &Args, installed: Option<Plugin>, program: &Program) -> Desired {
-    let asked =
-        || PluginSpec { permissions: Permissions::asked_by(&program.manifest), ..PluginSpec::default() };
+    let asked = || PluginSpec {
+        permissions: Permissions::asked_by(&program.manifest),
+        limits: Limits::needed_by(&program.manifest),
+        ..PluginSpec::default()
+    };
     let mut plugin =
         installed.unwrap_or_else(|| Plugin::new(&program.manifest.name.replace('_', "-"), asked()));
     let PluginSpec { permissions, rollout, .. } = &mut plugin.spec;

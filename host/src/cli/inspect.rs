@@ -8,8 +8,10 @@ use super::{
 use crate::{
     loader::Program,
     model::{
-        manifest::{Role, Trigger, Watch},
+        manifest::{Needs, Role, Trigger, Watch},
+        metric::Metric,
         rules::{Rule, resource_name},
+        webhook::{FailurePolicy, Webhook, WebhookRule},
     },
 };
 
@@ -41,17 +43,47 @@ fn text(program: &Program) -> String {
     let Program { record, manifest, .. } = program;
     let asks = &manifest.permissions;
     let crds = manifest.shipped_crds().unwrap_or_default();
-    let sections = [
+    let mut sections = vec![
         ("Name", vec![manifest.name.clone()]),
         ("Version", vec![manifest.version.clone()]),
         ("Digest", vec![record.digest.clone()]),
         ("Signer", vec![signer(program).unwrap_or("not checked; pass --key or --policy").into()]),
+    ];
+    for controller in manifest.all_controllers() {
+        let filter = if controller.kind.has_computed_filter() { ", filtered by the plugin" } else { "" };
+        sections.extend([
+            ("Controller", Some(controller.name).filter(|name| !name.is_empty()).into_iter().collect()),
+            (
+                if manifest.role == Role::Observer { "Observes" } else { "Reconciles" },
+                vec![format!("{}{filter}", controller.kind.kind())],
+            ),
+            ("Resync", vec![controller.resync.unwrap_or(manifest.resync).to_string()]),
+            ("Watches", controller.watches.iter().map(watch).collect()),
+        ]);
+    }
+    let Needs { memory, timeout, concurrency } = manifest.limits;
+    let needs = [
+        memory.map(|size| format!("memory {size}")),
+        timeout.map(|span| format!("timeout {span}")),
+        concurrency.map(|count| format!("concurrency {count}")),
+    ];
+    let webhooks =
+        |mutating| manifest.webhooks.iter().filter(|own| own.mutating == mutating).map(webhook).collect();
+    sections.extend([
+        ("Caches", manifest.shared_watches().iter().map(watch).collect()),
+        ("Mutates", webhooks(true)),
+        ("Validates", webhooks(false)),
         (
-            if manifest.role == Role::Observer { "Observes" } else { "Reconciles" },
-            vec![manifest.primary().to_string()],
+            "Converts",
+            manifest
+                .conversions
+                .iter()
+                .map(|own| format!("{}: {}", own.crd, own.versions.join(", ")))
+                .collect(),
         ),
-        ("Resync", vec![manifest.resync.to_string()]),
-        ("Watches", manifest.watches.iter().map(watch).collect()),
+        ("Metrics", manifest.metrics.iter().map(Metric::family).collect()),
+        ("Needs", needs.into_iter().flatten().collect()),
+        ("Instances", manifest.reusable.then(|| "may be reused".into()).into_iter().collect()),
         ("Asks for", asks.rules.iter().map(rule).chain(asks.http.then(|| "outbound HTTP".into())).collect()),
         ("Remotely", asks.remote_clusters.iter().flat_map(|remote| &remote.rules).map(rule).collect()),
         (
@@ -60,7 +92,7 @@ fn text(program: &Program) -> String {
                 .filter_map(|crd| Some(format!("CRD {}", crd["metadata"]["name"].as_str()?)))
                 .collect(),
         ),
-    ];
+    ]);
     lines(sections.into_iter().flat_map(|(title, texts)| {
         let titles = std::iter::once(format!("{title}:")).chain(std::iter::repeat(String::new()));
         titles.zip(texts).map(|(title, text)| format!("{title:12}{text}"))
@@ -79,21 +111,38 @@ fn watch(watch: &Watch) -> String {
     let notes = [
         Some(wakes),
         watch.guard().map(|(_, guard)| format!("guarded by {}", guard.finalizer)),
+        (!watch.computed_indexes.is_empty())
+            .then(|| format!("indexed by {}", watch.computed_indexes.join(" and "))),
         watch.is_metadata_only().then(|| "metadata only".into()),
         watch.optional.then(|| "optional".into()),
     ];
     format!("{}: {}", watch.kind(), notes.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
+fn webhook(webhook: &Webhook) -> String {
+    let rule = |rule: &WebhookRule| {
+        let operations: Vec<_> = rule.operations.iter().map(|operation| operation.as_str()).collect();
+        format!("{} of {}", operations.join(", "), resources(&rule.api_groups, &rule.resources))
+    };
+    let policy = if webhook.failure_policy == FailurePolicy::Fail { "refuses" } else { "allows" };
+    format!(
+        "{}: {}; a failure {policy} the request",
+        webhook.name,
+        webhook.rules.iter().map(rule).collect::<Vec<_>>().join("; ")
+    )
+}
+
+fn resources(groups: &[String], resources: &[String]) -> String {
+    let names =
+        groups.iter().flat_map(|group| resources.iter().map(move |resource| resource_name(group, resource)));
+    names.collect::<Vec<_>>().join(", ")
+}
+
 fn rule(rule: &Rule) -> String {
-    let resources = rule
-        .api_groups
-        .iter()
-        .flat_map(|group| rule.resources.iter().map(move |resource| resource_name(group, resource)));
     let names = if rule.resource_names.is_empty() {
         String::new()
     } else {
         format!(" named {}", rule.resource_names.join(", "))
     };
-    format!("{}{names}: {}", resources.collect::<Vec<_>>().join(", "), rule.verbs.join(", "))
+    format!("{}{names}: {}", resources(&rule.api_groups, &rule.resources), rule.verbs.join(", "))
 }

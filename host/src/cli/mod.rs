@@ -21,6 +21,7 @@ mod scaffold;
 mod status;
 mod traces;
 mod verify;
+mod webhook_options;
 
 use std::process::ExitCode;
 
@@ -45,7 +46,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run plugin files, or the cluster's Plugin resources
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Show what a plugin reconciles, watches and asks for
     Inspect(inspect::Args),
     /// Print a Plugin resource for a plugin, with the RBAC and CRDs that it needs
@@ -85,7 +86,7 @@ pub fn main(template: &Dir) -> ExitCode {
     descriptors::raise_limit();
     let result = match Cli::parse().command {
         Command::Compile { layout } => compiler::serve(layout),
-        Command::Run(args) => return run::main(args).unwrap_or_else(|error| fail(&error, 1)),
+        Command::Run(args) => return run::main(*args).unwrap_or_else(|error| fail(&error, 1)),
         Command::Diff(args) => {
             return quietly(diff::main(args)).unwrap_or_else(|error| fail(&error, diff::TROUBLE));
         }

@@ -7,12 +7,15 @@ use super::{
     output::{self, print},
 };
 use crate::{
-    controller::Recording,
+    controller::{RecordedReview, Recording},
     json::difference::differences,
     loader::LoadRequest,
-    model::Key,
-    sandbox::{Guest, Outcome},
-    seam::replay::{Divergence, Replay, gist, is_read, title},
+    model::{Key, Kind, revision::RevisionStatus, settings::with_placeholders},
+    sandbox::{Call, Guest, Outcome, Reply},
+    seam::{
+        Exchange,
+        replay::{Divergence, Replay, gist, is_read, title},
+    },
     util::{file, units::Size},
 };
 
@@ -45,8 +48,17 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         recorded.settings.clone()
     };
     let loader = args.loading.loader(None)?;
+    let settings_from = if args.settings.is_some() { Vec::new() } else { recorded.settings_from.clone() };
     let program = match &args.plugin {
-        Some(plugin) => loader.load(LoadRequest::of_file(plugin, settings)).await?,
+        Some(plugin) => {
+            loader
+                .load(LoadRequest {
+                    settings_from,
+                    limits: recording.limits.clone(),
+                    ..LoadRequest::of_file(plugin, settings)
+                })
+                .await?
+        }
         None => {
             let source = recorded
                 .source
@@ -56,6 +68,8 @@ pub async fn main(args: Args) -> Result<ExitCode> {
                 .or(recorded.source.file.clone());
             let request = LoadRequest {
                 digest: Some(recorded.digest.clone()),
+                settings_from,
+                limits: recording.limits.clone(),
                 ..LoadRequest::of_file(source.unwrap_or_default().as_ref(), settings)
             };
             loader
@@ -64,17 +78,33 @@ pub async fn main(args: Args) -> Result<ExitCode> {
                 .context("cannot load the recorded build; name a build after the recording")?
         }
     };
-    let (kind, key) = (recorded.primary(), Key::new(&recording.namespace, &recording.name));
-    ensure!(
-        program.record.primary() == kind,
-        "the recording is of {kind}, and this plugin reconciles {}",
-        program.record.primary()
-    );
-
-    let replay = Arc::new(Replay::new(recording.calls, serde_json::to_string(&program.record.settings)?));
-    let outcome = Guest::new(&loader.sandbox, &program.code.compiled, &recording.limits, 1)?
-        .reconcile(replay.clone(), &kind, &key)
-        .await;
+    let key = Key::new(&recording.namespace, &recording.name);
+    let replay =
+        Arc::new(Replay::new(recording.calls.clone(), settings_to_give(&recording, &program.record)));
+    let guest = Guest::new(&loader.sandbox, &program.code.compiled, &recording.limits, 1)?;
+    let (subject, outcome, response) = match &recording.review {
+        Some(RecordedReview { r#type, name, request, .. }) => {
+            let reply = guest.seat().await.review(replay.clone(), *r#type, name, request).await;
+            let outcome =
+                reply.as_ref().map_or_else(|fault| Outcome::Crashed(fault.to_string()), |_| Outcome::Done);
+            (format!("{} {name} of", r#type.as_str()), outcome, reply.ok())
+        }
+        None => {
+            let kind = reconciled(recorded, &recording.controller)
+                .context("the recording's revision lacks its controller")?;
+            let own = reconciled(&program.record, &recording.controller);
+            let own = own.with_context(|| {
+                format!(
+                    "the recording is of the controller {:?}, which this plugin lacks",
+                    recording.controller
+                )
+            })?;
+            ensure!(own == kind, "the recording is of {kind}, and this plugin reconciles {own}");
+            let outcome =
+                guest.seat().await.reconcile(replay.clone(), &recording.controller, &kind, &key).await;
+            (kind.kind, outcome, None)
+        }
+    };
     let (transcript, divergence) = replay.finish();
 
     let build = if program.record.revision == recorded.revision {
@@ -84,13 +114,19 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     };
     let mut lines = vec![format!(
         "{} {key}, woken by {} at {:.0}; recorded with revision {} of {}, replayed with {build}",
-        kind.kind, recording.woken_by, recording.recorded_at, recorded.revision, recording.plugin
+        subject, recording.woken_by, recording.recorded_at, recorded.revision, recording.plugin
     )];
     lines.extend(transcript.iter().map(|line| format!("  {line}")));
-    let same = divergence.is_none() && outcome == recording.outcome;
+    let responses =
+        recording.review.as_ref().and_then(|review| review.response.as_ref()).zip(response.as_ref());
+    let changes = responses.map(|(recorded, replayed)| field_lines(recorded, replayed)).unwrap_or_default();
+    let same = divergence.is_none() && outcome == recording.outcome && changes.is_empty();
     match divergence {
         Some(divergence) => lines.extend(explain(&divergence, &recording.outcome, &outcome)),
         None if same => lines.push(format!("The same as recorded: {outcome}")),
+        None if !changes.is_empty() => {
+            lines.extend(["The runs diverge at the response:".into()].into_iter().chain(changes))
+        }
         None => lines.extend([
             "The runs diverge at the result:".into(),
             format!("  recorded: {}", recording.outcome),
@@ -119,13 +155,40 @@ fn explain(
     if recorded_step == replayed_step || recorded.is_none() {
         let [from, to] = [recorded, replayed]
             .map(|call| call.as_ref().map(|call| gist(call)["with"].take()).unwrap_or_default().to_string());
-        let compared = differences(&from, &to, |field| {
-            let [from, to] =
-                [field.from, field.to].map(|value| if value.is_unset() { "(none)" } else { value.text() });
-            lines.push(format!("    {}: {from} -> {to}", field.field()));
-            std::ops::ControlFlow::Continue(())
-        });
-        lines.extend(compared.err().map(|error| format!("    {error}")));
+        lines.extend(field_lines(&from, &to));
     }
     lines
+}
+
+fn field_lines(from: &str, to: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let compared = differences(from, to, |field| {
+        let [from, to] =
+            [field.from, field.to].map(|value| if value.is_unset() { "(none)" } else { value.text() });
+        lines.push(format!("    {}: {from} -> {to}", field.field()));
+        std::ops::ControlFlow::Continue(())
+    });
+    lines.extend(compared.err().map(|error| format!("    {error}")));
+    lines
+}
+
+/// The kind of one of a revision's controllers.
+fn reconciled(revision: &RevisionStatus, controller: &str) -> Option<Kind> {
+    match &revision.controllers {
+        Some(_) => revision.kinds(Some(&[controller.into()])).pop(),
+        None => controller.is_empty().then(|| revision.primary()),
+    }
+}
+
+/// Values from Secrets are only in what the recorded pass was told.
+fn settings_to_give(recording: &Recording, replayed: &RevisionStatus) -> String {
+    let told = recording.calls.iter().filter(|_| !replayed.settings_from.is_empty()).find_map(|exchange| {
+        match exchange {
+            Exchange { call: Call::Settings, answer: Some(Ok(Reply::Json(settings))) } => {
+                Some(settings.clone())
+            }
+            _ => None,
+        }
+    });
+    told.unwrap_or_else(|| with_placeholders(&replayed.settings, &replayed.settings_from).to_string())
 }

@@ -1,4 +1,9 @@
-use std::{net::SocketAddr, path::PathBuf, process::ExitCode, time::Duration};
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use tokio::{
@@ -11,6 +16,7 @@ use super::{
     options::{self, ClusterArgs, HostLoaderArgs},
     runtime::block_on,
     traces,
+    webhook_options::WebhookArgs,
 };
 use crate::{
     cluster::{Client, Election},
@@ -68,6 +74,8 @@ pub struct Args {
     #[command(flatten)]
     loading: HostLoaderArgs,
     #[command(flatten)]
+    webhooks: WebhookArgs,
+    #[command(flatten)]
     recording: RecordArgs,
 }
 
@@ -97,17 +105,21 @@ impl RecordArgs {
 }
 
 impl Args {
-    async fn election(&self, client: &Client) -> Result<Option<Election>> {
-        if !self.leader_elect {
-            return Ok(None);
-        }
-        let name = self.lease_name.clone().unwrap_or_else(|| match self.selector.is_empty() {
+    fn lease_name(&self) -> String {
+        self.lease_name.clone().unwrap_or_else(|| match self.selector.is_empty() {
             true => "pintle".into(),
             false => format!(
                 "pintle-{}",
                 &registry::digest(self.selector.to_string().as_bytes())["sha256:".len()..][..10]
             ),
-        });
+        })
+    }
+
+    async fn election(&self, client: &Client) -> Result<Option<Election>> {
+        if !self.leader_elect {
+            return Ok(None);
+        }
+        let name = self.lease_name();
         names::check_name(&name).map_err(|why| anyhow!("--lease-name: {why}"))?;
         let allowed = Span::seconds(2)..=Span::seconds(3600);
         ensure!(allowed.contains(&self.lease_duration), "--lease-duration must be between 2s and 1h");
@@ -143,8 +155,11 @@ async fn run(args: Args) -> Result<()> {
     let client = args.cluster.connect().await?;
     let election = args.election(&client).await?;
     let (leads, leading) = watch::channel(election.is_none());
+    let term = election.as_ref().map(|election| (election.lease(), args.lease_duration.0));
+    let webhooks = args.webhooks.open(&client, &args.lease_name(), term).await?;
     let host = Host {
         leading,
+        webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
         lease: election.as_ref().map(Election::lease),
         roots: args.loading.common.registries.roots()?,
         client,
@@ -157,6 +172,9 @@ async fn run(args: Args) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let mut server = tokio::spawn(serve::serve(serve::listen(args.listen).await?, fleet.clone()));
+    let webhooks = webhooks
+        .map(|(listener, endpoint)| serve::webhooks::Server::start(listener, endpoint, &fleet))
+        .transpose()?;
     let follow = async {
         if args.files.is_empty() {
             resources::follow(&fleet, args.selector).await
@@ -174,7 +192,7 @@ async fn run(args: Args) -> Result<()> {
         () = told_to_stop() => {}
     }
     tracing::info!("draining");
-    let is_leading = fleet.host.is_leading();
+    let (is_leading, draining_since) = (fleet.host.is_leading(), Instant::now());
     tokio::select! {
         () = fleet.drain() => {}
         result = &mut lead, if is_leading => result?,
@@ -185,6 +203,9 @@ async fn run(args: Args) -> Result<()> {
     // The Lease may have been won a moment ago, before this replica began to lead.
     if let Some(election) = &election {
         election.release().await.unwrap_or_else(|error| tracing::warn!(%error, "cannot release the Lease"));
+    }
+    if let Some(webhooks) = webhooks {
+        tokio::select! { () = webhooks.stop(draining_since) => {}, () = told_to_stop() => {} }
     }
     tracing::info!("stopped");
     Ok(())

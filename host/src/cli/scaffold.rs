@@ -22,12 +22,14 @@ use super::{
     output::{print_verbatim, tell},
 };
 use crate::{
-    loader::Program,
+    loader::{LoadRequest, Program},
     model::{
         names::{self, InvalidName},
-        plugin::{Permissions, Plugin, PluginSpec},
+        plugin::{Limits, Permissions, Plugin, PluginSpec},
+        settings::{self, SecretSetting},
         source::Reference,
     },
+    rollout::webhooks::configuration_name,
     util::yaml,
 };
 
@@ -50,6 +52,9 @@ pub struct Args {
     /// The ServiceAccount that the host runs as
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account, default_value = "pintle-system/pintle")]
     host_account: Reference,
+    /// Fill this setting from a key of a Secret, and let the host read that; may be repeated
+    #[arg(long, value_name = "PATH=NAMESPACE/SECRET/KEY", value_parser = secret_setting)]
+    settings_from: Vec<SecretSetting>,
     #[command(flatten)]
     plugin: PluginArgs,
     #[command(flatten)]
@@ -64,9 +69,24 @@ enum Crds {
 }
 
 pub async fn main(args: Args) -> Result<()> {
-    let (_, program) = args.plugin.load().await?;
+    let request = LoadRequest { settings_from: args.settings_from.clone(), ..args.plugin.request()? };
+    settings::validate(&request.settings, &request.settings_from)?;
+    let program = args.plugin.loading.loader(args.plugin.trust.policies()?)?.load(request).await?;
     let manifest = &program.manifest;
-    let crds = manifest.shipped_crds()?;
+    let mut crds = manifest.shipped_crds()?;
+    for crd in crds
+        .iter_mut()
+        .filter(|crd| manifest.conversions.iter().any(|conversion| conversion.crd == crd_name(crd)))
+    {
+        // The host writes it, and applying this again must not undo that.
+        crd["spec"].as_object_mut().map(|spec| spec.remove("conversion"));
+    }
+    if !manifest.conversions.is_empty() && !args.namespace.is_empty() {
+        bail!(
+            "{} has a conversion webhook, which sees every namespace: leave out --namespace",
+            manifest.name
+        );
+    }
     // What is in one tenant's output goes when that tenant does. So it is the same for the first tenant as for the rest.
     let wanted = args.crds.unwrap_or(if args.namespace.is_empty() { Crds::Include } else { Crds::Omit });
     let mut documents =
@@ -118,9 +138,17 @@ pub async fn main(args: Args) -> Result<()> {
     }
 
     let roles = Roles { plugin: &name, host: &args.host_account, namespaces: &namespaces, scopes: &scopes };
-    for role in roles.all(manifest, &crds, args.service_account.as_ref()) {
+    for role in roles.all(manifest, &crds, &args.settings_from, args.service_account.as_ref()) {
         documents.push(document(&[], &role)?);
     }
+    for kind in roles::configuration_kinds(manifest) {
+        let empty = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": configuration_name(&name)}});
+        documents
+            .push(document(&["The host fills this in, within spec.permissions.admission.".into()], &empty)?);
+    }
+    notes.extend(manifest.has_webhooks().then(|| {
+        "CHECK: it has webhooks, so the host needs --webhook-listen (webhooks.enabled in the chart).".into()
+    }));
     let permissions = Permissions {
         namespaces: (!namespaces.is_empty()).then(|| namespaces.into_iter().collect()),
         service_account: args.service_account,
@@ -164,12 +192,19 @@ fn crd_document(shipped: &Value) -> Result<String> {
     document(&notes, &crd)
 }
 
-fn plugin(name: &str, Program { record, .. }: &Program, permissions: Permissions) -> Plugin {
+fn plugin(name: &str, Program { record, manifest, .. }: &Program, permissions: Permissions) -> Plugin {
     let mut source = record.source.clone();
     source.file = source.file.and_then(|path| Some(Path::new(&path).file_name()?.to_string_lossy().into()));
     Plugin::new(
         name,
-        PluginSpec { source, settings: record.settings.clone(), permissions, ..Default::default() },
+        PluginSpec {
+            source,
+            settings: record.settings.clone(),
+            settings_from: record.settings_from.clone(),
+            limits: Limits::needed_by(manifest),
+            permissions,
+            ..Default::default()
+        },
     )
 }
 
@@ -216,4 +251,12 @@ fn account(text: &str) -> Result<Reference> {
     let (namespace, name) = text.split_once('/').context("write it as NAMESPACE/NAME")?;
     names::check_namespace(namespace).and(names::check_name(name))?;
     Ok(Reference { namespace: namespace.into(), name: name.into() })
+}
+
+fn secret_setting(text: &str) -> Result<SecretSetting> {
+    let parts = text.rsplit_once('=').and_then(|(path, place)| Some((path, place.rsplit_once('/')?)));
+    let (path, (secret, key)) = parts
+        .filter(|(_, (secret, key))| secret.contains('/') && !key.is_empty())
+        .context("write it as PATH=NAMESPACE/SECRET/KEY")?;
+    Ok(SecretSetting { secret: account(secret)?, key: key.into(), path: path.parse()? })
 }

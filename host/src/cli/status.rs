@@ -9,7 +9,13 @@ use super::{
 };
 use crate::{
     cluster::{Freshness, Object, Objects, Presence, Query},
-    model::{Key, names, plugin, revision::RevisionStatus, rollout::Candidate, status::GuardStatus},
+    model::{
+        Key, names, plugin,
+        revision::RevisionStatus,
+        rollout::Candidate,
+        settings::SecretSetting,
+        status::{GuardStatus, WebhookStatus},
+    },
 };
 
 #[derive(clap::Args)]
@@ -33,6 +39,10 @@ struct Summary {
     previous: Option<RevisionStatus>,
     candidate: Option<Candidate>,
     guards: Vec<GuardStatus>,
+    webhooks: WebhookStatus,
+    /// Those of the spec, if it runs only some.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    controllers: Option<Vec<String>>,
 }
 
 pub async fn main(args: Args) -> Result<()> {
@@ -83,6 +93,8 @@ impl Summary {
             previous: status.previous,
             candidate: status.candidate,
             guards: status.guards,
+            webhooks: status.webhooks,
+            controllers: object.plugin().ok().and_then(|plugin| plugin.spec.controllers),
         })
     }
 }
@@ -103,13 +115,26 @@ fn overview(all: &[Summary]) -> String {
         [
             summary.name.clone(),
             summary.reason.clone(),
-            active(|active| &active.kind),
+            kinds(summary),
             active(|active| &active.version),
             active(|active| &active.revision),
             if summary.ready { String::new() } else { summary.message.clone() },
         ]
     });
     table(&[header].into_iter().chain(rows).collect::<Vec<_>>())
+}
+
+fn kinds(summary: &Summary) -> String {
+    let kinds = summary
+        .active
+        .iter()
+        .flat_map(|active| active.kinds(summary.controllers.as_deref()))
+        .map(|kind| kind.kind);
+    match &kinds.collect::<Vec<_>>()[..] {
+        [] => "-".into(),
+        few @ ([_] | [_, _]) => few.join(","),
+        [first, others @ ..] => format!("{first},+{}", others.len()),
+    }
 }
 
 fn details(summary: &Summary) -> String {
@@ -119,11 +144,24 @@ fn details(summary: &Summary) -> String {
         ["Message:".into(), summary.message.clone()],
     ];
     for (title, revision) in [("Active:", &summary.active), ("Previous:", &summary.previous)] {
-        rows.extend(revision.iter().flat_map(|revision| revision_rows(title, revision)));
+        rows.extend(revision.iter().flat_map(|revision| revision_rows(title, revision, summary)));
     }
     rows.extend(
-        summary.candidate.iter().flat_map(|candidate| revision_rows("Candidate:", &candidate.record)),
+        summary
+            .candidate
+            .iter()
+            .flat_map(|candidate| revision_rows("Candidate:", &candidate.record, summary)),
     );
+    let WebhookStatus { mutating, validating, conversion, converter, .. } = &summary.webhooks;
+    for (title, names) in [("Mutating:", mutating), ("Validating:", validating), ("Converts:", conversion)] {
+        rows.extend((!names.is_empty()).then(|| [title.into(), names.join(", ")]));
+    }
+    rows.extend(converter.iter().map(|converter| {
+        [
+            "Converter:".into(),
+            format!("{}, for the versions that the active revision lacks", converter.revision),
+        ]
+    }));
     for guard in &summary.guards {
         let place =
             if guard.namespace.is_empty() { String::new() } else { format!(" in {}", guard.namespace) };
@@ -134,15 +172,28 @@ fn details(summary: &Summary) -> String {
     table(&rows) + &rollout.unwrap_or_default()
 }
 
-fn revision_rows(title: &str, revision: &RevisionStatus) -> Vec<[String; 2]> {
+fn revision_rows(title: &str, revision: &RevisionStatus, summary: &Summary) -> Vec<[String; 2]> {
     let source = &revision.source;
-    let rows = [
-        (title, revision.revision.clone()),
-        ("  Version:", revision.version.clone()),
-        ("  Kind:", revision.primary().to_string()),
+    let mut rows = vec![(title, revision.revision.clone()), ("  Version:", revision.version.clone())];
+    rows.extend(revision.controllers.is_none().then(|| ("  Kind:", revision.primary().to_string())));
+    for controller in revision.controllers.iter().flatten() {
+        let is_off = summary.controllers.as_ref().is_some_and(|names| !names.contains(&controller.name));
+        let note = if is_off { ", not in spec.controllers" } else { "" };
+        rows.push((
+            "  Controller:",
+            format!("{}: {} ({}){note}", controller.name, controller.kind, controller.api_version),
+        ));
+    }
+    rows.extend([
         ("  Source:", source.oci.clone().or(source.file.clone()).unwrap_or_default()),
         ("  Digest:", revision.digest.clone()),
         ("  Signer:", revision.signer.clone()),
-    ];
+    ]);
+    for SecretSetting { secret, key, path } in &revision.settings_from {
+        rows.push((
+            "  Setting:",
+            format!("{path}, from the key {key} of the Secret {}/{}", secret.namespace, secret.name),
+        ));
+    }
     rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(title, text)| [title.into(), text]).collect()
 }

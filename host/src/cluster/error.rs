@@ -9,6 +9,8 @@ use crate::{
     util::text::{describe, shorten},
 };
 
+const LARGEST_STATUS: usize = 64 << 10;
+
 /// The error that a `Status` object, or whatever a proxy sent instead, stands for.
 pub fn refusal(status: u16, body: &[u8]) -> CallError {
     let details: Value = serde_json::from_slice(body).unwrap_or_default();
@@ -26,7 +28,9 @@ pub fn refusal(status: u16, body: &[u8]) -> CallError {
         .map_or_else(|| format!("the server answered {status}"), |text| shorten(text, 2000));
     let retry_after =
         details["details"]["retryAfterSeconds"].as_u64().map(|seconds| Duration::from_secs(seconds.min(300)));
-    CallError { status: Some(status), retry_after, ..code.because(message) }
+    let body =
+        (details["kind"] == "Status" && body.len() <= LARGEST_STATUS).then(|| details.to_string().into());
+    CallError { status: Some(status), body, retry_after, ..code.because(message) }
 }
 
 /// A request that got no reply.

@@ -24,7 +24,7 @@ pub use client::{
     patience::once_available,
     save::{Save, SaveOptions},
 };
-pub use lease::{election::Election, presence::Presence};
+pub use lease::{election::Election, presence::Presence, roster::Roster};
 pub use object::{Change, ChangeId, Object, hash};
 pub use objects::{Action, Cursor, Freshness, Objects, Page, Query, Write};
 pub use resource::Resource;

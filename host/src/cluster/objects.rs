@@ -14,7 +14,7 @@ use crate::{
         selector::Selector,
         write::{list, quoted, with_metadata},
     },
-    model::{CallError, Code, Key, PatchType},
+    model::{CallError, Code, Key, PatchType, rules::Verb},
 };
 
 /// A page ends once it has this much JSON, so that it fits a small plugin.
@@ -31,7 +31,16 @@ pub trait Objects: Send + Sync {
 
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Page, CallError>;
 
-    /// Returns the stored object, except from a delete that removed it.
+    /// Always from the server.
+    async fn subresource(
+        &self,
+        resource: &Arc<Resource>,
+        key: &Key,
+        name: &str,
+    ) -> Result<Arc<Object>, CallError>;
+
+    /// Returns the stored object, except from a delete that removed it. A subresource, and a dry run on a collection,
+    /// return whatever the server does.
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError>;
 
     /// The whole object if it is at hand, as a first guess that costs no request.
@@ -56,6 +65,10 @@ pub struct Query {
     pub namespace: String,
     pub labels: Selector,
     pub index: Option<(Path, String)>,
+    /// The name of a computed index, and a value. Only a plugin's own cache can answer that.
+    pub computed: Option<(String, String)>,
+    /// A field selector. Only the server can answer that.
+    pub fields: String,
     pub freshness: Freshness,
     /// 0 for the most.
     pub limit: usize,
@@ -128,6 +141,8 @@ pub struct Write {
     pub body: String,
     pub field_manager: String,
     pub dry_run: bool,
+    /// Empty for the server's default.
+    pub field_validation: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -138,11 +153,47 @@ pub enum Action {
         subresource: String,
         force: bool,
     },
+    Update {
+        subresource: String,
+    },
+    /// A create on a subresource.
+    Post {
+        subresource: String,
+    },
     /// The body is the `DeleteOptions`.
     Delete,
+    /// The same, for all that match in the key's namespace.
+    DeleteCollection {
+        labels: Selector,
+        fields: String,
+    },
 }
 
 impl Action {
+    /// Empty for the object itself.
+    pub fn subresource(&self) -> &str {
+        match self {
+            Self::Patch { subresource, .. } | Self::Update { subresource } | Self::Post { subresource } => {
+                subresource
+            }
+            _ => "",
+        }
+    }
+
+    /// Whether its body and its reply may be of another kind than the object.
+    pub fn has_own_kind(&self) -> bool {
+        !["", "status"].contains(&self.subresource())
+    }
+
+    pub fn verb(&self) -> Verb {
+        match self {
+            Self::Create | Self::Post { .. } => Verb::Create,
+            Self::Patch { .. } => Verb::Patch,
+            Self::Update { .. } => Verb::Update,
+            Self::Delete => Verb::Delete,
+            Self::DeleteCollection { .. } => Verb::DeleteCollection,
+        }
+    }
     pub fn merge(subresource: &str) -> Self {
         Self::patch(false, subresource)
     }
@@ -168,6 +219,7 @@ impl Write {
             body: body.to_string(),
             field_manager: field_manager.into(),
             dry_run: false,
+            field_validation: String::new(),
         }
     }
 

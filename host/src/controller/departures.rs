@@ -5,10 +5,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::mpsc, time::sleep};
 
-use super::{Revision, work::Work};
+use super::{Reconciler, work::Work};
 use crate::{
     capability::Capabilities,
-    cluster::{Change, Freshness, Object, Objects},
+    cluster::{Change, Freshness, Object, Objects, events::Subject},
     json::selector::Selector,
     model::{CallError, Code, Key, manifest::Role},
     util::backoff::Backoff,
@@ -23,6 +23,7 @@ const GARBAGE_COLLECTORS: [&str; 2] = ["foregroundDeletion", "orphan"];
 /// Takes the changes to the reconciled kind.
 pub struct Departures {
     capabilities: Arc<Capabilities>,
+    position: usize,
     claimed: Selector,
     /// Keys and uids.
     suspects: mpsc::Sender<(Key, u64)>,
@@ -30,11 +31,11 @@ pub struct Departures {
 
 impl Departures {
     /// Also returns the task that gives the warnings.
-    pub fn new(revision: &Revision, work: &Arc<Work>) -> (Arc<Self>, impl Future<Output = ()> + use<>) {
+    pub fn new(own: Reconciler, work: &Arc<Work>) -> (Arc<Self>, impl Future<Output = ()> + use<>) {
         let (suspects, mut waiting) = mpsc::channel(BACKLOG);
         let (capabilities, claimed) =
-            (revision.capabilities.clone(), revision.terms.manifest.claimed_labels());
-        let departures = Arc::new(Self { capabilities, claimed, suspects });
+            (own.revision.capabilities.clone(), own.selected.claimed_labels.clone());
+        let departures = Arc::new(Self { capabilities, position: own.position, claimed, suspects });
         let (own, work) = (departures.clone(), work.clone());
         let task = async move {
             while let Some((key, uid)) = waiting.recv().await {
@@ -58,7 +59,9 @@ impl Departures {
         let Capabilities { terms, cluster, .. } = &*self.capabilities;
         let Some(old) = change.old.as_ref().filter(|_| !self.claimed.is_empty()) else { return };
         let may_have_left =
-            change.new.as_ref().map_or(cluster.primary().is_narrowed(), |new| !new.matches(&self.claimed));
+            change.new.as_ref().map_or(cluster.controller(self.position).primary().is_narrowed(), |new| {
+                !new.matches(&self.claimed)
+            });
         if may_have_left
             && old.matches(&self.claimed)
             && !finalizers(change.latest()).is_empty()
@@ -72,7 +75,7 @@ impl Departures {
 
     async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>, CallError> {
         let (cluster, mut failures) = (&self.capabilities.cluster, 0);
-        let Some(resource) = &cluster.primary().resource else { return Ok(None) };
+        let Some(resource) = &cluster.controller(self.position).primary().resource else { return Ok(None) };
         loop {
             let read = cluster.client.get(resource, key, Freshness { live: true, metadata_only: true }).await;
             failures += 1;
@@ -86,7 +89,7 @@ impl Departures {
     }
 
     fn warn(&self, object: &Object) {
-        let Capabilities { terms, events, .. } = &*self.capabilities;
+        let Capabilities { terms, events, cluster, .. } = &*self.capabilities;
         let (plugin, finalizers) = (terms.grant.plugin.as_str(), finalizers(object).join(", "));
         if finalizers.is_empty() || object.matches(&self.claimed) {
             return;
@@ -96,7 +99,12 @@ impl Departures {
         let message = format!(
             "Finalizers left behind: {finalizers}. The labels no longer match {selector}, so plugin {plugin:?} will not remove its own, and a deletion would hang. Restore the labels, or remove that finalizer"
         );
-        events.warn(terms, object, "FinalizersLeftBehind", &message);
+        events.warn(
+            terms,
+            &Subject::of(&cluster.controller(self.position).selected.kind, object),
+            "FinalizersLeftBehind",
+            &message,
+        );
     }
 
     fn cannot_check(&self, key: &Key, error: &str) {

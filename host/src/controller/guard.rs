@@ -10,15 +10,9 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{
-    Revision,
-    keepers::Keeper,
-    queue::{End, Job},
-    trigger,
-    work::Work,
-};
+use super::{Reconciler, Revision, keepers::Keeper, queue::End, trigger, work::Work};
 use crate::{
-    capability::{Cluster, View, scopes},
+    capability::{View, scopes},
     cluster::{Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write},
     json::path::Path,
     model::{CallError, Code, Key, PatchType, manifest, status::GuardStatus},
@@ -30,13 +24,53 @@ const RECHECK: Duration = Duration::from_secs(10);
 /// One finalizer on one kind, with every reference to it that any running revision declares.
 struct Guard {
     revision: Arc<Revision>,
+    /// Among all of the revision's views.
     position: usize,
     declared: manifest::Guard,
-    references: Vec<(Arc<Revision>, Path)>,
+    references: Vec<Reference>,
     running: Vec<Arc<Revision>>,
     keeper: Arc<Keeper>,
     work: Arc<Work>,
     journal: Arc<Journal>,
+}
+
+/// Where the objects of one controller name the guarded ones.
+#[derive(Clone)]
+struct Reference {
+    revision: Arc<Revision>,
+    controller: usize,
+    path: Path,
+}
+
+impl Reference {
+    /// `view` is among all of the revision's, and has a guard.
+    fn new(revision: &Arc<Revision>, view: usize, path: &Path) -> Self {
+        let controller =
+            revision.terms.selection.controllers.partition_point(|controller| controller.watches.end <= view);
+        Self { revision: revision.clone(), controller, path: path.clone() }
+    }
+
+    fn referrer(&self) -> Reconciler<'_> {
+        self.revision.reconciler(self.controller)
+    }
+
+    async fn exists_to(&self, key: &Key) -> Result<bool, CallError> {
+        let (cluster, Some(primary)) = (self.revision.cluster(), &self.referrer().primary().resource) else {
+            return Ok(false);
+        };
+        let namespaces = match key.namespace() {
+            own if primary.namespaced && !own.is_empty() => vec![own.into()],
+            _ => cluster.all_scopes(primary)?,
+        };
+        for namespace in namespaces {
+            let query =
+                Query { namespace, index: Some((self.path.clone(), key.name().into())), ..Query::default() };
+            if !cluster.client.list_all(primary, query).await?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 /// The guards of a plugin's running revisions. Dropping it stops them and leaves their finalizers.
@@ -89,7 +123,7 @@ impl Guards {
                         work: Arc::default(),
                         journal: started.journal.clone(),
                     });
-                guard.references.push((revision.clone(), path.clone()));
+                guard.references.push(Reference::new(revision, position, path));
             }
         }
         for guard in guards.into_values() {
@@ -118,8 +152,8 @@ impl Guard {
             let work = self.work.clone();
             listeners.push(watch.listen(move |change| work.wake(&change.latest().key, change)));
         }
-        for (revision, path) in &self.references {
-            for watch in &revision.cluster().primary().watches {
+        for reference @ Reference { path, .. } in &self.references {
+            for watch in &reference.referrer().primary().watches {
                 let (work, path, resource) = (self.work.clone(), path.clone(), resource.clone());
                 listeners.push(watch.listen(move |change| {
                     let Some(old) = &change.old else { return };
@@ -142,7 +176,7 @@ impl Guard {
         self.work.set_capacity(CONCURRENCY);
         let mut checks = tokio::task::JoinSet::new();
         loop {
-            let (Job { key, .. }, guard) = self.work.next(|_| self.clone()).await;
+            let (key, guard) = (self.work.next().await.key, self.clone());
             while checks.try_join_next().is_some() {}
             checks.spawn(async move {
                 let end = guard.check(&key).await.unwrap_or_else(|error| {
@@ -194,7 +228,7 @@ impl Guard {
     fn is_referred_to_in_cache(&self, key: &Key) -> bool {
         self.references
             .iter()
-            .any(|(revision, path)| !trigger::referrers(revision.cluster(), path, key).is_empty())
+            .any(|reference| !trigger::referrers(*reference.referrer(), &reference.path, key).is_empty())
     }
 
     /// Also by another plugin that keeps this finalizer there. One that is not running cannot say, so it counts.
@@ -208,39 +242,24 @@ impl Guard {
             }
             let known = references.len();
             for revision in stake.running.iter().filter_map(Weak::upgrade) {
-                let views =
-                    revision.cluster().views.iter().filter(|view| view.declared.kind().same_objects(kind));
-                let guards = views
-                    .filter_map(|view| view.declared.guard())
-                    .filter(|(_, guard)| guard.finalizer == *finalizer);
-                references.extend(guards.map(|(path, _)| (revision.clone(), path.clone())));
+                for (position, view) in revision.cluster().views.iter().enumerate() {
+                    let guard = view.declared.guard().filter(|(_, guard)| {
+                        guard.finalizer == *finalizer && view.declared.kind().same_objects(kind)
+                    });
+                    references.extend(guard.map(|(path, _)| Reference::new(&revision, position, path)));
+                }
             }
             if references.len() == known {
                 return Ok(true);
             }
         }
-        for (revision, path) in &references {
-            if is_referred_to(revision.cluster(), path, key).await? {
+        for reference in &references {
+            if reference.exists_to(key).await? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
-}
-
-async fn is_referred_to(cluster: &Cluster, path: &Path, key: &Key) -> Result<bool, CallError> {
-    let Some(primary) = &cluster.primary().resource else { return Ok(false) };
-    let namespaces = match key.namespace() {
-        own if primary.namespaced && !own.is_empty() => vec![own.into()],
-        _ => cluster.all_scopes(primary)?,
-    };
-    for namespace in namespaces {
-        let query = Query { namespace, index: Some((path.clone(), key.name().into())), ..Query::default() };
-        if !cluster.client.list_all(primary, query).await?.is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 /// Removes a guard's finalizer from its objects outside the `spared` namespaces, and counts them.

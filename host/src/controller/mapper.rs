@@ -1,4 +1,4 @@
-//! Runs a plugin's `map` over changes, one at a time and off the watches' threads.
+//! Runs a controller's `map` and `filter` over changes, in order and off the watches' threads.
 
 use std::{
     collections::VecDeque,
@@ -8,71 +8,58 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{Revision, trigger, work::Work};
+use super::{
+    Reconciler, Revision,
+    backlog::{self, Backlog, Code, Overflow, Task},
+    work::Work,
+};
 use crate::{
-    capability::Purpose,
     cluster::Change,
     model::{Key, manifest::Trigger},
-    sandbox::Fault,
-    seam::Live,
+    sandbox::{Batch, Fault},
     util::backoff::Backoff,
 };
 
-/// Past these, it is cheaper to revisit every object than to keep the changes, with both their objects.
-const LONGEST_BACKLOG: usize = 10_000;
-const LARGEST_BACKLOG: usize = 32 << 20;
-/// On a standby, or while the plugin is suspended.
-const LARGEST_PAUSED_BACKLOG: usize = 256 << 10;
-const MOST_KEYS: usize = 100_000;
 const RETRY: Backoff = Backoff::millis(50, 60_000);
 const ATTEMPTS: u32 = 12;
 const AWAIT_CATCH_UP: Duration = Duration::from_secs(2);
 const AWAIT_BACKLOG: Duration = Duration::from_millis(100);
 
 pub struct Mapper {
-    revision: Arc<Revision>,
-    work: Arc<Work>,
+    pub revision: Arc<Revision>,
+    position: usize,
+    pub work: Arc<Work>,
     backlog: watch::Sender<Backlog>,
-    /// The plugin's `map` is called only while this holds.
+    /// The plugin is called only while this holds.
     running: watch::Receiver<bool>,
 }
 
-#[derive(Default)]
-struct Backlog {
-    changes: VecDeque<Change>,
-    bytes: usize,
-    busy: bool,
-    overflowed: bool,
-    /// Every cached object is to be mapped, for the absent keys that it names.
-    wants_revisit: bool,
-}
-
-impl Backlog {
-    fn has_work(&self) -> bool {
-        !self.changes.is_empty() || self.overflowed || self.wants_revisit
-    }
-}
-
-struct Task {
-    change: Change,
-    is_revisit: bool,
-    failures: u32,
-}
-
 impl Mapper {
-    pub fn new(revision: &Arc<Revision>, work: &Arc<Work>, running: watch::Receiver<bool>) -> Self {
-        Self { revision: revision.clone(), work: work.clone(), backlog: watch::Sender::default(), running }
+    pub fn new(
+        revision: &Arc<Revision>,
+        position: usize,
+        work: &Arc<Work>,
+        running: watch::Receiver<bool>,
+    ) -> Self {
+        Self {
+            revision: revision.clone(),
+            position,
+            work: work.clone(),
+            backlog: watch::Sender::default(),
+            running,
+        }
     }
 
-    pub fn push(&self, change: Change) {
-        let largest = if *self.running.borrow() { LARGEST_BACKLOG } else { LARGEST_PAUSED_BACKLOG };
-        self.backlog.send_modify(|backlog| {
-            backlog.bytes += size(&change);
-            backlog.changes.push_back(change);
-            if backlog.changes.len() > LONGEST_BACKLOG || backlog.bytes > largest {
-                (backlog.changes, backlog.bytes, backlog.overflowed) = (VecDeque::new(), 0, true);
-            }
-        });
+    pub fn reconciler(&self) -> Reconciler<'_> {
+        self.revision.reconciler(self.position)
+    }
+
+    /// Revisits reconciled objects, unless a computed filter declines them.
+    pub fn offer(&self, keys: Vec<Key>) {
+        match self.reconciler().selected.has_computed_filter {
+            true => self.backlog.send_modify(|backlog| backlog.offered.extend(keys)),
+            false => keys.iter().for_each(|key| self.work.revisit(key)),
+        }
     }
 
     /// Revisits the keys that have no object, and that the cached objects map to.
@@ -80,94 +67,157 @@ impl Mapper {
         self.backlog.send_modify(|backlog| backlog.wants_revisit = true);
     }
 
+    pub fn push(&self, change: Change, code: Code) {
+        let is_running = *self.running.borrow();
+        self.backlog.send_modify(|backlog| backlog.push(Task::new(change, code, false), is_running));
+    }
+
     /// Gives the changes so far a moment to wake their keys, so that a pass can tell its own echo.
     pub async fn settle(&self) {
         // A watch with a field selector, or on another version, learns of a write only by asking the server.
-        let watches = self.revision.cluster().views.iter().flat_map(|view| &view.watches);
+        let watches = self.reconciler().views.iter().flat_map(|view| &view.watches);
         let caught_up = futures::future::join_all(watches.map(|watch| watch.caught_up("")));
         drop(tokio::time::timeout(AWAIT_CATCH_UP, caught_up).await);
-
-        let mut backlog = self.backlog.subscribe();
-        let idle = backlog.wait_for(|backlog| backlog.changes.is_empty() && !backlog.busy);
-        drop(tokio::time::timeout(AWAIT_BACKLOG, idle).await);
+        drop(
+            tokio::time::timeout(AWAIT_BACKLOG, self.backlog.subscribe().wait_for(Backlog::is_settled)).await,
+        );
     }
 
     pub async fn run(self: Arc<Self>) {
         let (mut arrivals, mut running) = (self.backlog.subscribe(), self.running.clone());
-        let mut revisits = Vec::new();
-        let mut retries: Vec<(Instant, Task)> = Vec::new();
+        let (mut revisits, mut retries) = (VecDeque::new(), Vec::<(Instant, Task)>::new());
         while running.wait_for(|running| *running).await.is_ok() {
-            let (mut change, mut overflowed, mut wants_revisit) = (None, false, false);
-            self.backlog.send_modify(|backlog| {
-                (change, overflowed) = (backlog.changes.pop_front(), std::mem::take(&mut backlog.overflowed));
-                wants_revisit = std::mem::take(&mut backlog.wants_revisit);
-                backlog.busy = change.is_some();
-                backlog.bytes -= change.as_ref().map_or(0, size);
-            });
-            if overflowed {
-                self.revision.all_keys().iter().for_each(|key| self.work.revisit(key));
+            let mut tasks = self.take_changes(&mut revisits);
+            if tasks.is_empty() {
+                tasks.extend(
+                    retries.extract_if(.., |(due, _)| *due <= Instant::now()).next().map(|(_, task)| task),
+                );
             }
-            if overflowed || wants_revisit {
-                revisits = self.existing();
+            if tasks.is_empty() {
+                tasks = backlog::batch(&mut revisits, self.reconciler().selected.label().is_some());
             }
-            let fresh = |change, is_revisit| Task { change, is_revisit, failures: 0 };
-            let task = change.map(|change| fresh(change, false));
-            let task = task.or_else(|| {
-                retries.extract_if(.., |(due, _)| *due <= Instant::now()).next().map(|(_, task)| task)
-            });
-            let Some(mut task) = task.or_else(|| revisits.pop().map(|change| fresh(change, true))) else {
+            if tasks.is_empty() {
                 let due = retries.iter().map(|(due, _)| *due).min().unwrap_or(Instant::now() + RETRY.longest);
                 drop(tokio::time::timeout_at(due.into(), arrivals.wait_for(Backlog::has_work)).await);
                 continue;
-            };
-            match map(&self.revision, &task.change).await {
-                Ok(keys) if task.is_revisit => {
-                    keys.iter().filter(|key| self.is_absent(key)).for_each(|key| self.work.revisit(key))
-                }
-                Ok(keys) => keys.iter().for_each(|key| self.work.wake(key, &task.change)),
-                Err(error) => {
-                    let (plugin, object) = (&self.revision.terms.grant.plugin, &task.change.latest().key);
-                    tracing::warn!(plugin, resource = %task.change.resource, %object, error = error.to_string(), "map failed");
-                    task.failures += 1;
-                    let bytes = || retries.iter().map(|(_, task)| size(&task.change)).sum::<usize>();
-                    if task.failures < ATTEMPTS
-                        && retries.len() < LONGEST_BACKLOG
-                        && bytes() < LARGEST_BACKLOG
-                    {
-                        retries.push((Instant::now() + RETRY.after(task.failures), task));
-                    }
+            }
+            for mut task in self.perform(tasks).await {
+                task.failures += 1;
+                let bytes = || retries.iter().map(|(_, task)| task.size()).sum::<usize>();
+                if task.failures < ATTEMPTS && retries.len() < backlog::LONGEST && bytes() < backlog::LARGEST
+                {
+                    retries.push((Instant::now() + RETRY.after(task.failures), task));
                 }
             }
             tokio::task::yield_now().await;
         }
     }
 
-    /// The cached objects, which may name keys that have no object.
-    fn existing(&self) -> Vec<Change> {
-        let views = self.revision.cluster().views.iter().enumerate();
-        views
-            .filter(|(_, view)| view.declared.trigger == Trigger::Map {})
-            .flat_map(|(position, _)| self.revision.replay(position))
-            .collect()
+    /// Also adds to `revisits` what the backlog asks for.
+    fn take_changes(&self, revisits: &mut VecDeque<Task>) -> Vec<Task> {
+        let own = self.reconciler();
+        let (mut tasks, mut overflow, mut wants_revisit, mut offered) = Default::default();
+        self.backlog.send_modify(|backlog| {
+            (tasks, overflow) =
+                (backlog.take_changes(own.selected.label().is_some()), backlog.overflow.take());
+            wants_revisit = std::mem::take(&mut backlog.wants_revisit);
+            if revisits.is_empty() {
+                offered = backlog.take_offered();
+            }
+        });
+        match overflow {
+            // The filter might have accepted a change that was dropped, and yet decline the object.
+            Some(Overflow::WhileRunning) => own.all_keys().iter().for_each(|key| self.work.revisit(key)),
+            Some(Overflow::WhilePaused) => {
+                self.offer(own.own_keys());
+                own.named_keys().iter().for_each(|key| self.work.revisit(key));
+            }
+            None => {}
+        }
+        if overflow.is_some() || wants_revisit {
+            let mapped =
+                (1..own.views.len()).filter(|view| own.views[*view].declared.trigger == Trigger::Map {});
+            revisits.retain(|task| task.code == Code::Filter);
+            revisits.extend(
+                mapped.flat_map(|view| own.replay(view)).map(|change| Task::new(change, Code::Map, true)),
+            );
+        }
+        for key in offered {
+            match own.primary().peek(&key).zip(own.primary().resource.clone()) {
+                Some((object, resource)) => revisits.push_back(Task::new(
+                    Change { resource, old: None, new: Some(object) },
+                    Code::Filter,
+                    true,
+                )),
+                None => self.work.revisit(&key),
+            }
+        }
+        tasks
     }
 
-    /// Keys that have an object are revisited anyway.
-    fn is_absent(&self, key: &Key) -> bool {
-        self.revision.cluster().primary().peek(key).is_none()
+    /// Returns those to try again.
+    async fn perform(&self, tasks: Vec<Task>) -> Vec<Task> {
+        let mut together =
+            if tasks.len() > 1 { self.call(&tasks).await.unwrap_or_default() } else { Vec::new() }
+                .into_iter();
+        let mut failed = Vec::new();
+        for task in tasks {
+            // After a trap, only a call for each tells which change caused it.
+            let woken = match together.next() {
+                Some(woken) => woken,
+                None => self.call(std::slice::from_ref(&task)).await.and_then(|mut woken| woken.remove(0)),
+            };
+            match (woken, task.code) {
+                (Ok(keys), _) => self.wake(&task, &keys),
+                (Err(fault), code) => {
+                    self.warn(&task, &fault);
+                    if code == Code::Filter {
+                        self.wake(&task, &[task.change.latest().key.clone()])
+                    } else {
+                        failed.push(task)
+                    }
+                }
+            }
+        }
+        failed
     }
-}
 
-fn size(change: &Change) -> usize {
-    change.sides().map(|object| object.json().len()).sum()
-}
+    /// The keys that each wakes.
+    async fn call(&self, tasks: &[Task]) -> Batch<Vec<Key>> {
+        let changes: Vec<_> = tasks.iter().map(|task| (&task.change, task.is_revisit)).collect();
+        if tasks[0].code == Code::Map {
+            return self.reconciler().map(&changes).await;
+        }
+        let verdicts = self.reconciler().filter(&changes).await?.into_iter().zip(tasks);
+        Ok(verdicts
+            .map(|(accepts, task)| {
+                Ok(accepts?.then(|| task.change.latest().key.clone()).into_iter().collect())
+            })
+            .collect())
+    }
 
-async fn map(revision: &Revision, change: &Change) -> Result<Vec<Key>, Fault> {
-    let seam = Arc::new(Live::new(&revision.capabilities, &change.latest().key, Purpose::Map));
-    let (old, new) = (change.old.as_ref().map(|old| old.json()), change.new.as_ref().map(|new| new.json()));
-    let named = revision.guest.map(seam, &change.resource.kind, old, new).await?;
-    Ok(named
-        .iter()
-        .take(MOST_KEYS)
-        .filter_map(|(namespace, name)| trigger::key(revision.cluster(), namespace, name))
-        .collect())
+    fn wake(&self, task: &Task, keys: &[Key]) {
+        let (own, object) = (self.reconciler(), task.change.latest());
+        match (task.is_revisit, task.code) {
+            (false, _) => keys.iter().for_each(|key| self.work.wake(key, &task.change)),
+            (true, Code::Map) => keys
+                .iter()
+                .filter(|key| own.is_visited_when_named(key))
+                .for_each(|key| self.work.revisit(key)),
+            (true, Code::Filter) if keys.is_empty() => {
+                self.revision.tally.lock().decline(own.selected.target(&object.key));
+                self.revision.capabilities.lookup.finish_pass(&object.key, Some(object), None);
+            }
+            (true, Code::Filter) => self.work.revisit(&object.key),
+        }
+    }
+
+    fn warn(&self, task: &Task, Fault(error): &Fault) {
+        let (plugin, controller) = (&self.revision.terms.grant.plugin, self.reconciler().selected.label());
+        let (resource, object) = (&task.change.resource, &task.change.latest().key);
+        match task.code {
+            Code::Map => tracing::warn!(plugin, controller, %resource, %object, error, "map failed"),
+            Code::Filter => tracing::warn!(plugin, controller, %resource, %object, error, "filter failed"),
+        }
+    }
 }

@@ -1,17 +1,22 @@
-//! One plugin's queue, triggers, guards and passes. Knows nothing of where plugins come from.
+//! One plugin's queues, triggers, guards, passes and webhook calls. Knows nothing of where plugins come from.
 
+mod backlog;
 mod cause;
 mod departures;
+mod dispatch;
 mod filter;
 pub mod guard;
 mod hooks;
+mod indexer;
 pub mod keepers;
 mod mapper;
+mod occupancy;
 mod pass;
 pub mod preview;
 mod queue;
 #[cfg(test)]
 mod queue_tests;
+mod reconciler;
 mod recording;
 mod revision;
 mod routes;
@@ -19,12 +24,16 @@ mod runner;
 mod summary;
 mod tally;
 mod trigger;
+mod webhooks;
 mod wiring;
 mod work;
 
 pub use hooks::PassHooks;
-pub use recording::{Archive, Recording};
+pub use indexer::indexers;
+pub use reconciler::Reconciler;
+pub use recording::{Archive, RecordedReview, Recording};
 pub use revision::Revision;
-pub use runner::{Controller, Handle, Routing};
+pub use runner::{Handle, Routing, Runner};
 pub use summary::Pass;
 pub use tally::Tally;
+pub use webhooks::{Question, Webhooks};

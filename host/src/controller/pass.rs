@@ -9,11 +9,10 @@ use std::{
 use tracing::{Instrument, field::Empty};
 
 use super::{
-    Pass, PassHooks, Revision,
+    Pass, PassHooks,
     cause::Cause,
     mapper::Mapper,
     queue::{End, Job},
-    work::Work,
 };
 use crate::{
     capability::Purpose,
@@ -25,21 +24,29 @@ use crate::{
 const OUTCOMES: &str = "pintle::controller::pass::outcomes";
 
 /// The key stays taken until every write of the pass is over, even if the pass was cut short.
-pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &PassHooks, job: Job<Cause>) {
+pub async fn run(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
+    let (reconciler, revision) = (mapper.reconciler(), &mapper.revision);
     let (key, started) = (&job.key, Instant::now());
-    let plugin = revision.terms.grant.plugin.as_str();
-    let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass));
-    let span = tracing::trace_span!("pass", plugin, %key, revision = revision.id, woken_by = %job.wake, otel.status_description = Empty);
-    let tape = hooks.archive.as_ref().map(|archive| archive.tape(live.clone()));
+    let (plugin, controller) = (revision.terms.grant.plugin.as_str(), reconciler.selected.label());
+    let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass(reconciler.position)));
+    let span = tracing::trace_span!("pass", plugin, controller, %key, revision = revision.id, woken_by = %job.wake, otel.status_description = Empty);
+    let tape = hooks.archive.as_ref().map(|archive| archive.tape(live.clone(), &revision.record));
     let seam = tape.clone().map_or_else(|| live.clone() as Arc<dyn Seam>, |tape| tape);
-    let outcome = pin!(revision.reconcile(seam, key)).instrument(span.clone()).await;
+    let outcome = pin!(reconciler.reconcile(seam, key)).instrument(span.clone()).await;
+    let outcome = outcome.map(|outcome| outcome.map_error(|error| live.state.settings.mask.text(error)));
     let error = outcome.as_ref().and_then(Outcome::error);
     let writes = live.state.finish(error.is_none()).await;
     span.record("otel.status_description", error);
     drop(span);
-    revision.tally.lock().count(key, outcome.is_some(), error.is_some(), writes.len());
+    revision.tally.lock().count(
+        reconciler.selected.target(key),
+        outcome.is_some(),
+        error.is_some(),
+        writes.len(),
+    );
     if let Some(outcome) = &outcome {
-        let pass = Pass { revision, key, wake: &job.wake, outcome, writes: &writes, took: started.elapsed() };
+        let pass =
+            Pass { reconciler, key, wake: &job.wake, outcome, writes: &writes, took: started.elapsed() };
         report(&pass, job.waited);
         hooks.listener.iter().for_each(|listener| listener(&pass));
         hooks.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
@@ -53,14 +60,15 @@ pub async fn run(revision: &Revision, mapper: &Mapper, work: &Work, hooks: &Pass
         Some(Outcome::Failed(_) | Outcome::Crashed(_)) => End::Failed,
         Some(Outcome::Terminal(_)) => End::Terminal,
     };
-    if let Some(cause) = work.finish(key, end, |cause| live.state.cluster.journal.caused(cause.id)) {
+    if let Some(cause) = mapper.work.finish(key, end, |cause| live.state.cluster.journal.caused(cause.id)) {
         let fields = cause.fields.as_deref().unwrap_or_default();
-        tracing::warn!(plugin, %key, %cause, fields, "each pass wakes itself with its own write; slowing it down");
+        tracing::warn!(plugin, controller, %key, %cause, fields, "each pass wakes itself with its own write; slowing it down");
     }
 }
 
 fn report(pass: &Pass, waited: Duration) {
-    let Pass { revision, key, wake: woken_by, outcome, writes: wrote, took } = *pass;
+    let Pass { reconciler, key, wake: woken_by, outcome, writes: wrote, took } = *pass;
+    let (revision, controller) = (reconciler.revision, reconciler.selected.label());
     let (stats, plugin) = (&revision.terms.stats, revision.terms.grant.plugin.as_str());
     stats.passes.inc();
     stats.errors.inc_by(outcome.error().is_some().into());
@@ -70,10 +78,10 @@ fn report(pass: &Pass, waited: Duration) {
     let (revision, micros, writes) = (revision.id.as_str(), took.as_micros() as u64, wrote.len());
     if let Some(error) = outcome.error() {
         let terminal = matches!(outcome, Outcome::Terminal(_));
-        tracing::warn!(target: OUTCOMES, plugin, %key, revision, %woken_by, writes, micros, terminal, error, "pass failed");
+        tracing::warn!(target: OUTCOMES, plugin, controller, %key, revision, %woken_by, writes, micros, terminal, error, "pass failed");
         return;
     }
     let requeue_after_ms =
         if let Outcome::RequeueAfter(delay) = outcome { Some(delay.as_millis() as u64) } else { None };
-    tracing::debug!(target: OUTCOMES, plugin, %key, revision, %woken_by, writes, wrote = wrote.join(", "), micros, requeue_after_ms, "pass done");
+    tracing::debug!(target: OUTCOMES, plugin, controller, %key, revision, %woken_by, writes, wrote = wrote.join(", "), micros, requeue_after_ms, "pass done");
 }

@@ -6,7 +6,10 @@ use futures::{Stream, StreamExt, stream};
 use tokio::runtime::Handle;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Revision;
+use super::{
+    Reconciler, Revision,
+    backlog::{self, Code, Task},
+};
 use crate::{
     model::{
         Key,
@@ -19,32 +22,61 @@ use crate::{
 const EFFECTS_KEPT: usize = 20;
 const MOST_DISTINCT_EFFECTS: usize = 10_000;
 
+/// The keys that a start would give a pass, in order, each with its controller's position.
+pub async fn keys(revision: &Revision) -> Vec<(usize, Key)> {
+    let mut all = Vec::new();
+    for own in revision.reconcilers() {
+        let mut keys = if own.selected.has_computed_filter { accepted(own).await } else { own.own_keys() };
+        keys.extend(own.named_keys());
+        keys.sort_unstable();
+        keys.dedup();
+        all.extend(keys.into_iter().map(|key| (own.position, key)));
+    }
+    all
+}
+
+/// As for real, an object on which the filter fails has its pass.
+async fn accepted(own: Reconciler<'_>) -> Vec<Key> {
+    let (mut waiting, mut keys) =
+        (own.replay(0).map(|change| Task::new(change, Code::Filter, true)).collect(), Vec::new());
+    while let tasks = backlog::batch(&mut waiting, true)
+        && !tasks.is_empty()
+    {
+        let verdicts = own
+            .filter(&tasks.iter().map(|task| (&task.change, true)).collect::<Vec<_>>())
+            .await
+            .unwrap_or_default();
+        let is_accepted = |position: usize| !matches!(verdicts.get(position), Some(Ok(false)));
+        keys.extend(
+            tasks
+                .iter()
+                .enumerate()
+                .filter(|(position, _)| is_accepted(*position))
+                .map(|(_, task)| task.change.latest().key.clone()),
+        );
+    }
+    keys
+}
+
 /// In the order of `keys`. The passes run on `runtime`, and end if the stream is dropped.
 pub fn run(
     revision: Arc<Revision>,
-    keys: Vec<Key>,
+    keys: Vec<(usize, Key)>,
     allowed_http: &[HttpPattern],
     runtime: Handle,
 ) -> impl Stream<Item = PreviewResult> + use<> {
     let run = PreviewRun::new(&revision.capabilities, allowed_http);
     let concurrency = revision.terms.limits.concurrency() as usize;
-    let start = move |key: Key| {
-        let (revision, seam) = (revision.clone(), Arc::new(Preview::new(&run, &key)));
-        let own_key = key.clone();
+    let start = move |(position, key): (usize, Key)| {
+        let blank = PreviewResult::new(revision.reconciler(position).selected, &key);
+        let (revision, seam) = (revision.clone(), Arc::new(Preview::new(&run, position, &key)));
         let pass = AbortOnDropHandle::new(runtime.spawn(async move {
-            let outcome = revision.reconcile(seam.clone(), &own_key).await?;
-            Some(seam.finish(&outcome).await)
+            let own = revision.reconciler(position);
+            let outcome = own.reconcile(seam.clone(), &key).await?;
+            Some(seam.finish(own.selected, &outcome).await)
         }));
         async move {
-            let crashed = |error: String| PreviewResult {
-                key,
-                effects: Vec::new(),
-                calls: Vec::new(),
-                error: Some(error),
-                incomplete: false,
-                warnings: Vec::new(),
-            };
-            pass.await.unwrap_or_else(|error| Some(crashed(error.to_string())))
+            pass.await.unwrap_or_else(|error| Some(PreviewResult { error: Some(error.to_string()), ..blank }))
         }
     };
     stream::iter(keys).map(start).buffered(concurrency).filter_map(std::future::ready)

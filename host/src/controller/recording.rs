@@ -15,7 +15,8 @@ use serde_json::Value;
 
 use super::Pass;
 use crate::{
-    model::{self, plugin::Limits, revision::RevisionStatus},
+    capability::Terms,
+    model::{self, Key, plugin::Limits, revision::RevisionStatus, webhook::ReviewType},
     registry,
     sandbox::{Outcome, Seam},
     seam::{Exchange, Tape},
@@ -23,16 +24,22 @@ use crate::{
 };
 
 /// Goes up only with a change that an older reader would misread. Every earlier format stays readable.
-const FORMAT: u64 = 1;
+/// A recording has the lowest that can hold it: 2 added `controller`, `review` and settings from Secrets.
+const FORMAT: u64 = 2;
 const SUFFIX: &str = ".pass.json";
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Recording {
-    format: u64,
+    pub(super) format: u64,
     pub plugin: String,
     pub revision: RevisionStatus,
     pub limits: Limits,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub controller: String,
+    /// Present if it is of a webhook call and not of a pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<RecordedReview>,
     pub namespace: String,
     pub name: String,
     pub recorded_at: jiff::Timestamp,
@@ -41,11 +48,42 @@ pub struct Recording {
     pub outcome: Outcome,
 }
 
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordedReview {
+    pub r#type: ReviewType,
+    pub name: String,
+    /// Both are whole reviews, as JSON.
+    pub request: String,
+    pub response: Option<String>,
+}
+
 impl Recording {
+    pub(super) fn new(
+        terms: &Terms,
+        revision: &RevisionStatus,
+        key: &Key,
+        woken_by: String,
+        outcome: Outcome,
+    ) -> Self {
+        Self {
+            format: FORMAT,
+            plugin: terms.grant.plugin.clone(),
+            revision: revision.clone(),
+            limits: terms.limits.clone(),
+            controller: String::new(),
+            review: None,
+            namespace: key.namespace().into(),
+            name: key.name().into(),
+            recorded_at: jiff::Timestamp::now(),
+            woken_by,
+            calls: Vec::new(),
+            outcome,
+        }
+    }
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document: Value = serde_json::from_slice(bytes).context("it is not JSON")?;
         match document["format"].as_u64() {
-            Some(FORMAT) => Ok(model::from_value(&document)?),
+            Some(1..=FORMAT) => Ok(model::from_value(&document)?),
             Some(other) => bail!("it has format {other}, and this version of Pintle reads up to {FORMAT}"),
             None => bail!("it has no `format`"),
         }
@@ -54,8 +92,10 @@ impl Recording {
     /// A failure that repeats replaces its own file, so that it cannot crowd out the others.
     fn file_name(&self) -> String {
         let occasion = self.outcome.error().map_or_else(|| self.recorded_at.to_string(), Into::into);
+        let source = self.review.as_ref().map_or(&self.controller, |review| &review.name);
         let digest = registry::digest(
-            format!("{} {}/{} {occasion}", self.revision.revision, self.namespace, self.name).as_bytes(),
+            format!("{}{source} {}/{} {occasion}", self.revision.revision, self.namespace, self.name)
+                .as_bytes(),
         );
         let parts = [&self.plugin, &self.namespace, &self.name].into_iter().filter(|part| !part.is_empty());
         let plain = |part: &String| {
@@ -82,8 +122,7 @@ impl Archive {
         let (outbox, recordings) = mpsc::sync_channel::<Recording>(32);
         let write = move || {
             for recording in recordings {
-                let (plugin, key) =
-                    (&recording.plugin, model::Key::new(&recording.namespace, &recording.name));
+                let (plugin, key) = (&recording.plugin, Key::new(&recording.namespace, &recording.name));
                 match folder.add(&recording) {
                     Ok(file) => tracing::debug!(plugin, %key, file = %file.display(), "pass recorded"),
                     Err(error) => {
@@ -96,33 +135,48 @@ impl Archive {
         Ok(Self { keeps_all, keeps_sensitive, outbox })
     }
 
-    pub(super) fn tape(&self, seam: Arc<dyn Seam>) -> Arc<Tape> {
-        Arc::new(Tape::new(seam, self.keeps_sensitive))
+    pub(super) fn tape(&self, seam: Arc<dyn Seam>, revision: &RevisionStatus) -> Arc<Tape> {
+        let is_reused = seam.generation().is_some();
+        let tape = Tape::new(seam, self.keeps_sensitive);
+        // A reused instance may hold what an earlier pass read.
+        if is_reused || !revision.settings_from.is_empty() {
+            tape.mark_sensitive("the plugin has settings from Secrets or reused instances; --record-sensitive keeps such passes");
+        }
+        Arc::new(tape)
+    }
+
+    pub(super) fn keep(&self, tape: &Tape, pass: &Pass) {
+        let (revision, controller) = (pass.reconciler.revision, &pass.reconciler.selected.name);
+        self.keep_with(tape, pass.outcome.error().is_some(), || Recording {
+            controller: controller.to_string(),
+            ..Recording::new(
+                &revision.terms,
+                &revision.record,
+                pass.key,
+                pass.woken_by(),
+                pass.outcome.clone(),
+            )
+        });
     }
 
     /// Never waits for the disk.
-    pub(super) fn keep(&self, tape: &Tape, pass: &Pass) {
-        if !self.keeps_all && pass.outcome.error().is_none() {
+    pub(super) fn keep_with(&self, tape: &Tape, has_failed: bool, recording: impl FnOnce() -> Recording) {
+        if !self.keeps_all && !has_failed {
             return;
         }
-        let (terms, key) = (&pass.revision.terms, pass.key);
-        let recording = |calls| Recording {
-            format: FORMAT,
-            plugin: terms.grant.plugin.clone(),
-            revision: pass.revision.record.clone(),
-            limits: terms.limits.clone(),
-            namespace: key.namespace().into(),
-            name: key.name().into(),
-            recorded_at: jiff::Timestamp::now(),
-            woken_by: pass.woken_by(),
-            calls,
-            outcome: pass.outcome.clone(),
-        };
+        let mut recording = recording();
+        if recording.controller.is_empty()
+            && recording.review.is_none()
+            && recording.revision.settings_from.is_empty()
+        {
+            recording.format = 1;
+        }
+        let (plugin, key) = (recording.plugin.clone(), Key::new(&recording.namespace, &recording.name));
         let sent = tape.finish().and_then(|calls| {
-            self.outbox.try_send(recording(calls)).map_err(|_| "the disk is not keeping up")
+            self.outbox.try_send(Recording { calls, ..recording }).map_err(|_| "the disk is not keeping up")
         });
         if let Err(why) = sent {
-            tracing::info!(plugin = terms.grant.plugin, %key, why, "pass not recorded");
+            tracing::info!(plugin, %key, why, "pass not recorded");
         }
     }
 }

@@ -1,11 +1,11 @@
 use std::time::Duration;
 
-use super::{Revision, cause::Cause, queue::Wake};
+use super::{Reconciler, cause::Cause, queue::Wake};
 use crate::{model::Key, sandbox::Outcome};
 
 /// A pass that has ended.
 pub struct Pass<'a> {
-    pub revision: &'a Revision,
+    pub reconciler: Reconciler<'a>,
     pub key: &'a Key,
     pub(super) wake: &'a Wake<Cause>,
     pub outcome: &'a Outcome,

@@ -1,7 +1,7 @@
 //! Which keys a watched object wakes.
 
 use crate::{
-    capability::Cluster,
+    capability::ControllerViews,
     cluster::Object,
     json::path::{Path, text_member},
     model::{
@@ -11,21 +11,21 @@ use crate::{
     },
 };
 
-/// For every trigger but `map`. `position` is the watch's among the revision's views.
-pub fn keys(cluster: &Cluster, position: usize, object: &Object) -> Vec<Key> {
+/// For every trigger but `map`. `position` is the watch's among the controller's views.
+pub fn keys(own: ControllerViews, position: usize, object: &Object) -> Vec<Key> {
     if position == 0 {
         return vec![object.key.clone()];
     }
-    let (declared, primary) = (&cluster.views[position].declared, &cluster.terms.manifest.kind);
+    let (declared, primary) = (&own.views[position].declared, &own.selected.kind);
     let namespace = object.key.namespace();
     match &declared.trigger {
         Trigger::Owner {} => {
-            let (owners, primary) = (object.metadata().owner_references, cluster.terms.manifest.primary());
+            let owners = object.metadata().owner_references;
             let ours = owners
                 .iter()
-                .filter(|owner| Kind::new(&owner.api_version.0, &owner.kind.0).same_objects(&primary));
+                .filter(|owner| Kind::new(&owner.api_version.0, &owner.kind.0).same_objects(primary));
             ours.filter(|owner| owner.api_version.0.matches('/').count() <= 1)
-                .filter_map(|owner| key(cluster, namespace, &owner.name.0))
+                .filter_map(|owner| key(own, namespace, &owner.name.0))
                 .collect()
         }
         Trigger::Field { path, require_kind, require_api_version, namespace_from } => {
@@ -37,23 +37,23 @@ pub fn keys(cluster: &Cluster, position: usize, object: &Object) -> Vec<Key> {
                     .filter(|_| *namespace_from == NamespaceFrom::Reference);
                 (fits(*require_kind, "kind", &primary.kind)
                     && fits(*require_api_version, "apiVersion", &primary.api_version))
-                .then(|| key(cluster, own_namespace.as_deref().unwrap_or(namespace), &name))?
+                .then(|| key(own, own_namespace.as_deref().unwrap_or(namespace), &name))?
             });
             named.collect()
         }
-        Trigger::Reference { path, .. } => referrers(cluster, path, &object.key),
+        Trigger::Reference { path, .. } => referrers(own, path, &object.key),
         Trigger::Reads {} => {
-            let of_kind = cluster.views.iter().filter(|view| view.declared.kind == declared.kind);
-            cluster.reads.readers(position, object, of_kind.flat_map(|view| &view.declared.indexes))
+            let of_kind = own.cluster.views.iter().filter(|view| view.declared.kind == declared.kind);
+            own.reads.readers(position, object, of_kind.flat_map(|view| &view.declared.indexes))
         }
         Trigger::Map {} | Trigger::None {} => Vec::new(),
     }
 }
 
 /// The cached objects of the reconciled kind that name `target` at `path`.
-pub fn referrers(cluster: &Cluster, path: &Path, target: &Key) -> Vec<Key> {
+pub fn referrers(own: ControllerViews, path: &Path, target: &Key) -> Vec<Key> {
     let mut keys = Vec::new();
-    for watch in &cluster.primary().watches {
+    for watch in &own.primary().watches {
         let namespace = if watch.spec().resource.namespaced { target.namespace() } else { "" };
         keys.extend(
             watch.store().scan(namespace, Some((path, target.name())), None).map(|object| object.key.clone()),
@@ -63,9 +63,9 @@ pub fn referrers(cluster: &Cluster, path: &Path, target: &Key) -> Vec<Key> {
 }
 
 /// The key of a reconciled object, if one could have this name and the grant covers it.
-pub fn key(cluster: &Cluster, namespace: &str, name: &str) -> Option<Key> {
-    let resource = cluster.primary().resource.as_ref()?;
+pub fn key(own: ControllerViews, namespace: &str, name: &str) -> Option<Key> {
+    let resource = own.primary().resource.as_ref()?;
     let in_scope = !resource.namespaced
-        || (names::check_namespace(namespace).is_ok() && cluster.terms.serves(namespace));
+        || (names::check_namespace(namespace).is_ok() && own.cluster.terms.serves(namespace));
     (in_scope && names::check_name(name).is_ok()).then(|| resource.key(namespace, name))
 }

@@ -1,4 +1,4 @@
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -15,10 +15,14 @@ pub struct Work {
     state: Mutex<(Queue<Cause>, usize)>,
     /// When the last pause ended. Time spent on standby or suspended does not count as waiting.
     resumed: Mutex<Option<Instant>>,
-    changed: Notify,
+    /// The queues of one dispatcher share it.
+    pub changed: Arc<Notify>,
 }
 
 impl Work {
+    pub fn new(changed: &Arc<Notify>) -> Self {
+        Self { changed: changed.clone(), ..Self::default() }
+    }
     /// How many jobs may run at once. 0 pauses.
     pub fn set_capacity(&self, capacity: usize) {
         let current = &mut self.state.lock().1;
@@ -62,23 +66,24 @@ impl Work {
         self.changed.notify_one();
     }
 
-    /// The next job, with what `assign` makes of its key. That runs under the queue's lock, so a job that is given
-    /// out before a pause sees nothing that was changed after it.
-    pub async fn next<T>(&self, assign: impl Fn(&Key) -> T) -> (Job<Cause>, T) {
+    /// The next job, with what `assign` makes of its key, or else when one will be due. `assign` runs under the queue's
+    /// lock, so a job that is given out before a pause sees nothing that was changed after it.
+    pub fn try_next<T>(&self, assign: impl Fn(&Key) -> T) -> Result<(Job<Cause>, T), Option<Instant>> {
+        let (queue, capacity) = &mut *self.state.lock();
+        if queue.running() >= *capacity {
+            return Err(None);
+        }
+        let job = queue.pop(Instant::now()).ok_or_else(|| queue.next_timer())?;
+        let unpaused = self.resumed.lock().map_or(job.waited, |since| since.elapsed());
+        let assigned = assign(&job.key);
+        Ok((Job { waited: job.waited.min(unpaused), ..job }, assigned))
+    }
+
+    pub async fn next(&self) -> Job<Cause> {
         loop {
-            let timer = {
-                let (queue, capacity) = &mut *self.state.lock();
-                let has_room = queue.running() < *capacity;
-                if has_room && let Some(job) = queue.pop(Instant::now()) {
-                    let unpaused = self.resumed.lock().map_or(job.waited, |since| since.elapsed());
-                    let assigned = assign(&job.key);
-                    return (Job { waited: job.waited.min(unpaused), ..job }, assigned);
-                }
-                queue.next_timer().filter(|_| has_room)
-            };
-            match timer {
-                Some(due) => drop(tokio::time::timeout_at(due.into(), self.changed.notified()).await),
-                None => self.changed.notified().await,
+            match self.try_next(|_| ()) {
+                Ok((job, ())) => return job,
+                Err(due) => wait(&self.changed, due).await,
             }
         }
     }
@@ -88,5 +93,12 @@ impl Work {
         let looping = self.state.lock().0.finish(key, end, is_own, Instant::now());
         self.changed.notify_one();
         looping
+    }
+}
+
+pub async fn wait(changed: &Notify, due: Option<Instant>) {
+    match due {
+        Some(due) => drop(tokio::time::timeout_at(due.into(), changed.notified()).await),
+        None => changed.notified().await,
     }
 }

@@ -14,6 +14,10 @@ use serde_json::value::RawValue;
 pub struct Path(Vec<String>);
 
 impl Path {
+    pub fn names(&self) -> &[String] {
+        &self.0
+    }
+
     pub fn is_in_metadata(&self) -> bool {
         self.0[0] == "metadata"
     }

@@ -10,6 +10,7 @@ use crate::{
     model::{
         ManifestError,
         manifest::{Manifest, Trigger},
+        selection::Selection,
     },
     sandbox::{Compiled, DescribeError, Fault, Guest, Sandbox},
     seam::Inert,
@@ -29,8 +30,8 @@ pub enum NoManifest {
     TooLarge,
     #[error(transparent)]
     Invalid(#[from] ManifestError),
-    #[error("its manifest has a map trigger, but it does not export pintle:controller/mapper")]
-    NoMapper,
+    #[error("its manifest has {needs}, but it does not export pintle:controller/{interface}")]
+    NoExport { needs: &'static str, interface: &'static str },
 }
 
 pub async fn describe(
@@ -42,15 +43,29 @@ pub async fn describe(
     let guest = Guest::new(sandbox, compiled, &request.limits, 1)?;
     let seam = Arc::new(Inert::new(&request.plugin, &settings));
     let describe = async move {
-        let json = guest.describe(seam, &settings).await?;
+        let json = guest.seat().await.describe(seam, &settings).await?;
         if json.len() > LARGEST_MANIFEST {
             return Err(NoManifest::TooLarge);
         }
         Ok(Manifest::parse(&json)?)
     };
     let manifest = AbortOnDropHandle::new(sandbox.runtime.spawn(describe)).await??;
-    if !compiled.can_map() && manifest.watches.iter().any(|watch| watch.trigger == Trigger::Map {}) {
-        return Err(NoManifest::NoMapper);
-    }
-    Ok(manifest)
+    check_exports(compiled, &manifest).map(|()| manifest)
+}
+
+fn check_exports(compiled: &Compiled, manifest: &Manifest) -> Result<(), NoManifest> {
+    let Selection { controllers, watches } = Selection::of(manifest, None);
+    let computes = controllers.iter().any(|controller| controller.has_computed_filter)
+        || watches.iter().any(|watch| !watch.computed_indexes.is_empty());
+    let (needs, interface) =
+        if !compiled.can_map() && manifest.watches.iter().any(|watch| watch.trigger == Trigger::Map {}) {
+            ("a map trigger", "mapper")
+        } else if !compiled.has_controllers() && (computes || !manifest.controllers.is_empty()) {
+            ("controllers, or computed filters or indexes", "controllers")
+        } else if !compiled.has_webhooks() && manifest.has_webhooks() {
+            ("webhooks", "webhooks")
+        } else {
+            return Ok(());
+        };
+    Err(NoManifest::NoExport { needs, interface })
 }

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -18,7 +19,9 @@ use crate::{
     cluster::Client,
     json::values::without_nulls,
     model::{
-        revision::RevisionStatus,
+        manifest::Controller,
+        revision::{ControllerStatus, RevisionStatus},
+        settings::with_placeholders,
         source::Source,
         status::{Reason, Verdict},
     },
@@ -117,22 +120,41 @@ impl Loader {
 
         // The API server drops nulls on the way to status, and a revision must be the same after that.
         let settings = without_nulls(&request.settings.clone().into());
-        let manifest = describe(&self.sandbox, &compiled, &request, settings.to_string()).await;
+        let plain = settings.as_object().cloned().unwrap_or_default();
+        let described = with_placeholders(&plain, &request.settings_from).to_string();
+        let manifest = describe(&self.sandbox, &compiled, &request, described).await;
         let manifest = manifest
             .map_err(|error| cannot_run(matches!(error, NoManifest::NoInstance(_)), error.to_string()))?;
         let (fetcher, signer) = (self.fetcher.clone(), fetched.signer.clone());
         spawn_blocking(move || fetcher.store(&fetched)).await.ok();
+        let controllers: Vec<_> = manifest
+            .all_controllers()
+            .into_iter()
+            .map(|Controller { name, kind, .. }| ControllerStatus {
+                name,
+                api_version: kind.api_version,
+                kind: kind.kind,
+            })
+            .collect();
+        let references = if request.settings_from.is_empty() {
+            String::new()
+        } else {
+            format!("\n{}", json!(request.settings_from))
+        };
         let record = RevisionStatus {
-            revision: registry::digest(format!("{digest}\n{settings}").as_bytes())["sha256:".len()..][..16]
+            revision: registry::digest(format!("{digest}\n{settings}{references}").as_bytes())
+                ["sha256:".len()..][..16]
                 .into(),
             digest,
             version: manifest.version.clone(),
             signer,
-            api_version: manifest.kind.api_version.clone(),
-            kind: manifest.kind.kind.clone(),
+            api_version: controllers.first().map(|first| first.api_version.clone()).unwrap_or_default(),
+            kind: controllers.first().map(|first| first.kind.clone()).unwrap_or_default(),
+            controllers: manifest.kind.is_none().then_some(controllers),
             role: manifest.role,
             source: request.source,
-            settings: settings.as_object().cloned().unwrap_or_default(),
+            settings: plain,
+            settings_from: request.settings_from,
         };
         tracing::debug!(plugin = request.plugin, revision = record.revision, "revision loaded");
         Ok(Arc::new(Program {

@@ -7,6 +7,7 @@ use crate::{
     cluster::Object,
     model::{
         plugin::Limits,
+        settings::SecretSetting,
         source::{Settings, Source},
     },
     registry::SCHEME,
@@ -29,6 +30,7 @@ pub struct LoadRequest {
     pub home: Home,
     pub source: Source,
     pub settings: Settings,
+    pub settings_from: Vec<SecretSetting>,
     pub limits: Limits,
     /// Exactly these bytes, wherever the source points now.
     pub digest: Option<String>,
@@ -54,6 +56,7 @@ impl LoadRequest {
             home: Home::CommandLine(path.into()),
             source,
             settings,
+            settings_from: Vec::new(),
             limits: Limits::default(),
             digest: None,
         }

@@ -10,6 +10,9 @@ pub struct CallError {
     pub message: String,
     /// The HTTP status, if a server answered.
     pub status: Option<u16>,
+    /// The JSON of the server's `Status` object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<Box<str>>,
     #[serde(skip)]
     pub retry_after: Option<Duration>,
     /// No connection could be made, so the server certainly did nothing.
@@ -35,6 +38,7 @@ impl Code {
             code: self,
             message: message.to_string(),
             status: None,
+            body: None,
             retry_after: None,
             was_never_sent: false,
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    admission,
     manifest::{Manifest, Role},
     origin::Origin,
     plugin::{self, HttpGrant},
@@ -42,6 +43,8 @@ pub struct Grant {
 pub struct Scope {
     pub permissions: Permissions,
     pub namespaces: Namespaces,
+    /// The creates on subresources that the manifest, and those that the Plugin, spells out.
+    posts: [Permissions; 2],
     read_only: bool,
     /// Where in a Plugin the rules stand.
     field: &'static str,
@@ -63,6 +66,10 @@ pub struct Attempt<'a> {
 pub enum GrantError {
     #[error("none of spec.permissions.namespaces is among the host's --namespace flags")]
     NoNamespace,
+    #[error(
+        "a conversion webhook sees every namespace, so neither spec.permissions.namespaces nor the host's --namespace flags may be set"
+    )]
+    ConversionInSomeNamespaces,
     #[error("the plugin asks for more than it is granted; add to {field}: {}", missing.join(", "))]
     Missing { field: &'static str, missing: Vec<String> },
 }
@@ -88,12 +95,18 @@ impl Grant {
             return Err(GrantError::NoNamespace);
         }
         let scope = |asked, granted, namespaces, field| {
-            let permissions =
-                Permissions::of(asked).narrowed_to(&Permissions::of(granted)).map_err(|missing| {
-                    GrantError::Missing { field, missing: missing.iter().map(ToString::to_string).collect() }
-                })?;
-            Ok(Scope { permissions, namespaces, read_only: manifest.role == Role::Observer, field })
+            let (asked, granted) = (Permissions::of(asked), Permissions::granted_by(granted));
+            let permissions = asked.narrowed_to(&granted).map_err(|missing| GrantError::Missing {
+                field,
+                missing: missing.iter().map(ToString::to_string).collect(),
+            })?;
+            let posts = [asked.posts(), granted.posts()];
+            Ok(Scope { permissions, namespaces, posts, read_only: manifest.role == Role::Observer, field })
         };
+        check_webhooks(manifest, granted)?;
+        if !manifest.conversions.is_empty() && namespaces.is_some() {
+            return Err(GrantError::ConversionInSomeNamespaces);
+        }
         let asked = &manifest.permissions;
         let remote =
             granted.remote_clusters.clone().filter(|_| asked.remote_clusters.is_some()).unwrap_or_default();
@@ -116,6 +129,26 @@ impl Grant {
     }
 }
 
+fn check_webhooks(manifest: &Manifest, granted: &plugin::Permissions) -> Result<(), GrantError> {
+    let admission: BTreeSet<_> = manifest
+        .webhooks
+        .iter()
+        .flat_map(|webhook| admission::ungranted(webhook, &granted.admission))
+        .collect();
+    let crds = manifest.conversions.iter().map(|conversion| &conversion.crd);
+    let missing = [
+        ("spec.permissions.admission", admission.iter().map(ToString::to_string).collect::<Vec<_>>()),
+        (
+            "spec.permissions.conversion",
+            crds.filter(|crd| !granted.conversion.contains(crd)).cloned().collect(),
+        ),
+    ];
+    match missing.into_iter().find(|(_, missing)| !missing.is_empty()) {
+        Some((field, missing)) => Err(GrantError::Missing { field, missing }),
+        None => Ok(()),
+    }
+}
+
 impl Scope {
     pub fn has_namespace(&self, namespace: &str) -> bool {
         namespace.is_empty() || self.namespaces.as_ref().is_none_or(|granted| granted.contains(namespace))
@@ -134,6 +167,11 @@ impl Scope {
             "an observer never writes".into()
         } else if !self.permissions.allow(verb, group, resource, name) {
             self.remedy()
+        } else if verb == Verb::Create
+            && resource.contains('/')
+            && !self.posts.iter().all(|posts| posts.allow(verb, group, resource, name))
+        {
+            format!("its manifest and {} must both name that subresource, which no wildcard does", self.field)
         } else if !self.has_namespace(namespace) {
             "add the namespace to spec.permissions.namespaces, and to the host's --namespace flags if it has any".into()
         } else {
@@ -190,7 +228,7 @@ mod tests {
         ) {
             let granted = if grant_all { [asked.clone(), extra].concat() } else { extra };
             let Ok(permissions) = Permissions::of(&asked).narrowed_to(&Permissions::of(&granted)) else { return Ok(()) };
-            let scope = Scope { permissions, namespaces: Some(["in".into()].into()), read_only: false, field: "" };
+            let scope = Scope { permissions, namespaces: Some(["in".into()].into()), posts: Default::default(), read_only: false, field: "" };
             let attempt = Attempt { verb, group: &group, resource: &resource, namespace: &namespace, name: &name };
             let closed = resource == "a/exec" || (group == "pintle.dev" && verb == Verb::Patch) || namespace == "out";
             let expected = rbac_allows(&asked, attempt) && rbac_allows(&granted, attempt) && !closed;

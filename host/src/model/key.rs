@@ -42,6 +42,13 @@ impl fmt::Debug for Key {
     }
 }
 
+/// A key, as one of a plugin's controllers has it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Target {
+    pub controller: Arc<str>,
+    pub key: Key,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Kind {
@@ -66,6 +73,11 @@ impl Kind {
     /// Whether both name the same objects, at whatever version.
     pub fn same_objects(&self, other: &Kind) -> bool {
         self.kind == other.kind && self.group() == other.group()
+    }
+
+    /// An access or token review: creating one asks a question, and stores nothing.
+    pub fn is_review(&self) -> bool {
+        ["authentication.k8s.io", "authorization.k8s.io"].contains(&self.group())
     }
 
     pub fn is_secret(&self) -> bool {

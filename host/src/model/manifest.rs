@@ -3,10 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, rules::Rule};
+use super::{
+    Kind,
+    metric::Metric,
+    rules::Rule,
+    schema::is_default,
+    webhook::{Conversion, Webhook},
+};
 use crate::{
     json::{path::Path, selector::Selector},
-    util::units::Span,
+    util::units::{Size, Span},
 };
 
 /// What a Pintle plugin reconciles, watches and asks to be allowed.
@@ -16,13 +22,18 @@ pub struct Manifest {
     /// The default name of its Plugin resource.
     pub name: String,
     pub version: String,
-    /// The kind that it reconciles.
-    pub kind: Primary,
+    /// The kind that it reconciles, if it has one controller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<Primary>,
+    /// Instead of `kind`. Each has its own queue, and two may reconcile the same kind.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub controllers: Vec<Controller>,
     #[serde(default)]
     pub role: Role,
     /// How often every object is revisited though nothing changed. At least 1s.
     #[serde(default = "ten_hours")]
     pub resync: Span,
+    /// Without `kind` there is no queue for these to wake, so their trigger must be `none`.
     #[serde(default)]
     pub watches: Vec<Watch>,
     #[serde(default)]
@@ -30,6 +41,47 @@ pub struct Manifest {
     /// CustomResourceDefinitions that it needs. Each item is YAML or JSON text of one or more.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub crds: Vec<String>,
+    /// Admission webhooks. Each asks for its own rules.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub webhooks: Vec<Webhook>,
+    /// The CustomResourceDefinitions whose versions it converts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversions: Vec<Conversion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
+    /// An instance can take one call after another, if its Plugin sets `reuseInstances`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reusable: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: Needs,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Controller {
+    /// At most 253 ASCII characters, and no spaces.
+    pub name: String,
+    pub kind: Primary,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub watches: Vec<Watch>,
+    /// The default is the manifest's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resync: Option<Span>,
+    /// The most passes at once that its code can take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<std::num::NonZeroU32>,
+}
+
+/// The limits that it needs. `pintle scaffold` prints them, and a component that is run with no Plugin gets them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Needs {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Size>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<Span>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub concurrency: Option<u32>,
 }
 
 fn ten_hours() -> Span {
@@ -83,6 +135,9 @@ pub struct Watch {
     /// Paths by whose values `list` can look objects up.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Path>,
+    /// The names of indexes whose values the plugin's `index` computes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub computed_indexes: Vec<String>,
     /// An event wakes nothing unless it passes all of these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub filters: Vec<Filter>,
@@ -152,13 +207,16 @@ pub enum Filter {
     PathsChanged { paths: Vec<Path> },
     /// Any delete, or a create or update with which this condition turns True.
     ConditionBecameTrue { condition: String },
+    /// What the plugin's `filter` accepts, of the events that pass the others. Only for the reconciled kind.
+    Computed {},
 }
 
 /// The plugin may do only what is asked for here and also granted by its Plugin resource.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Asks {
-    /// Must include get, list and watch for the reconciled kind and every watched one.
+    /// Must include get, list and watch for the reconciled kind and every watched one. The verb `*`
+    /// stands for get, list, watch, create, patch and delete.
     pub rules: Vec<Rule>,
     /// Outbound HTTP. The operator supplies the origins.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -191,11 +249,25 @@ impl Watch {
     }
 }
 
-impl Manifest {
-    pub fn primary(&self) -> Kind {
-        Kind::new(&self.kind.api_version, &self.kind.kind)
+impl Primary {
+    pub fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
     }
 
+    pub fn has_computed_filter(&self) -> bool {
+        self.filters.contains(&Filter::Computed {})
+    }
+
+    /// The labels that an object must have to be reconciled.
+    pub fn claimed_labels(&self) -> Selector {
+        self.filters.iter().fold(self.label_selector.clone(), |claimed, filter| match filter {
+            Filter::Labels { selector } => claimed.and(selector),
+            _ => claimed,
+        })
+    }
+}
+
+impl Controller {
     /// The watch on the reconciled kind, with the indexes that reference triggers use, then the others.
     pub fn all_watches(&self) -> Vec<Watch> {
         let references = self.watches.iter().filter_map(|watch| match &watch.trigger {
@@ -211,16 +283,32 @@ impl Manifest {
             label_selector: self.kind.label_selector.clone(),
             field_selector: String::new(),
             indexes: self.kind.indexes.iter().cloned().chain(references).collect(),
+            computed_indexes: Vec::new(),
             filters: self.kind.filters.clone(),
         };
         [primary].into_iter().chain(self.watches.iter().cloned()).collect()
     }
+}
 
-    /// The labels that an object must have for this plugin to reconcile it.
-    pub fn claimed_labels(&self) -> Selector {
-        self.kind.filters.iter().fold(self.kind.label_selector.clone(), |claimed, filter| match filter {
-            Filter::Labels { selector } => claimed.and(selector),
-            _ => claimed,
-        })
+impl Manifest {
+    /// `controllers`, or the nameless one that `kind` stands for.
+    pub fn all_controllers(&self) -> Vec<Controller> {
+        let only = self.kind.clone().map(|kind| Controller {
+            name: String::new(),
+            kind,
+            watches: self.watches.clone(),
+            resync: None,
+            concurrency: None,
+        });
+        only.into_iter().chain(self.controllers.iter().cloned()).collect()
+    }
+
+    /// The watches that belong to no controller.
+    pub fn shared_watches(&self) -> &[Watch] {
+        if self.kind.is_some() { &[] } else { &self.watches }
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        !self.webhooks.is_empty() || !self.conversions.is_empty()
     }
 }

@@ -1,16 +1,27 @@
 //! Reads a manifest, which a stranger may have written.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::{
     CONTRACT, FieldError,
     manifest::{Filter, Manifest, Role, Trigger, Watch},
+    metric,
     names::{self, InvalidName},
-    rules::{Permissions, Rule, Verb, always_refused},
+    plugin::Limits,
+    rules::{Permissions, Rule, Verb, always_refused, is_word},
+    selection::Selection,
+    webhook,
 };
 use crate::util::{text::shorten, units::Span, yaml};
 
+/// In one list.
 const MOST_WATCHES: usize = 64;
+const MOST_CONTROLLERS: usize = 256;
+/// Over all lists, counting as one those that share a cache.
+const MOST_CACHES: usize = 256;
+const MOST_COMPUTED_INDEXES: usize = 64;
 const MOST_PER_WATCH: usize = 16;
 const LARGEST_CRDS: usize = 4 << 20;
 const MOST_PERMISSIONS: usize = 2000;
@@ -37,11 +48,19 @@ enum WatchError {
     IncompleteGuard,
     #[error("a guard covers every object of its kind, so its watch cannot have a selector")]
     GuardWithSelector,
+    #[error("a watch may have at most {MOST_COMPUTED_INDEXES} computed indexes")]
+    TooManyIndexes,
 }
 
 impl Watch {
     fn validate(&self) -> Result<(), WatchError> {
         names::check_kind(&self.kind())?;
+        if self.computed_indexes.len() > MOST_COMPUTED_INDEXES {
+            return Err(WatchError::TooManyIndexes);
+        }
+        self.computed_indexes
+            .iter()
+            .try_for_each(|name| names::check_identifier(name, "the name of an index"))?;
         let mut paths: Vec<_> = self.indexes.iter().collect();
         let mut needs_status = false;
         for filter in &self.filters {
@@ -120,20 +139,78 @@ impl Manifest {
         {
             return Err(FieldError::new("version", "use 1 to 64 ASCII characters and no spaces"));
         }
-        if self.resync < Span::seconds(1) {
-            return Err(FieldError::new("resync", "must be at least 1s"));
-        }
-        if self.watches.len() > MOST_WATCHES {
-            return Err(FieldError::new("watches", format!("at most {MOST_WATCHES} are allowed")));
-        }
-        for watch in self.all_watches() {
-            watch.validate().map_err(|error| {
-                FieldError::new(format!("the watch on {:?}", shorten(&watch.kind, 80)), error)
-            })?;
-        }
+        self.validate_controllers()?;
+        self.validate_watches()?;
+        webhook::validate(&self.webhooks, &self.conversions)?;
+        metric::validate(&self.metrics)?;
+        Limits::needed_by(self).validate()?;
         self.shipped_crds()?;
         self.validate_rules(&self.permissions.rules)?;
         self.permissions.remote_clusters.as_ref().map_or(Ok(()), |remote| self.validate_rules(&remote.rules))
+    }
+
+    fn validate_controllers(&self) -> Result<(), FieldError> {
+        let flaw = if self.kind.is_some() && !self.controllers.is_empty() {
+            Some("give either these or `kind`".into())
+        } else if self.kind.is_none() && self.controllers.is_empty() && !self.has_webhooks() {
+            Some("a plugin needs these, a `kind` or webhooks".into())
+        } else if self.role == Role::Observer && (self.kind.is_none() || self.has_webhooks()) {
+            Some("an observer has one `kind`, and no webhooks".into())
+        } else {
+            (self.controllers.len() > MOST_CONTROLLERS)
+                .then(|| format!("at most {MOST_CONTROLLERS} are allowed"))
+        };
+        flaw.map_or(Ok(()), |flaw| Err(FieldError::new("controllers", flaw)))?;
+        let mut seen = BTreeSet::new();
+        for name in self.controllers.iter().map(|controller| &controller.name) {
+            names::check_identifier(name, "the name of a controller")
+                .map_err(|error| FieldError::new("controllers", error))?;
+            if !seen.insert(name) {
+                return Err(FieldError::new("controllers", format!("two are named {name:?}")));
+            }
+        }
+        let mut resyncs =
+            self.controllers.iter().filter_map(|controller| controller.resync).chain([self.resync]);
+        match resyncs.any(|resync| resync < Span::seconds(1)) {
+            true => Err(FieldError::new("resync", "must be at least 1s")),
+            false => Ok(()),
+        }
+    }
+
+    fn validate_watches(&self) -> Result<(), FieldError> {
+        let refuse = |why: String| Err(FieldError::new("watches", why));
+        let lists = || self.controllers.iter().map(|controller| &controller.watches).chain([&self.watches]);
+        if lists().any(|watches| watches.len() > MOST_WATCHES) {
+            return refuse(format!("at most {MOST_WATCHES} are allowed"));
+        }
+        if lists().flatten().any(|watch| watch.filters.contains(&Filter::Computed {})) {
+            return refuse("a computed filter is for the reconciled kind: use a map trigger".into());
+        }
+        if self.shared_watches().iter().any(|watch| watch.trigger != Trigger::None {}) {
+            return refuse("outside a controller, the trigger must be none".into());
+        }
+        let (mut caches, mut indexes) = (BTreeSet::new(), BTreeSet::new());
+        for watch in Selection::of(self, None).watches {
+            watch.validate().map_err(|error| {
+                FieldError::new(format!("the watch on {:?}", shorten(&watch.kind, 80)), error)
+            })?;
+            if let Some(name) =
+                watch.computed_indexes.iter().find(|name| !indexes.insert((watch.kind(), name.to_string())))
+            {
+                return refuse(format!("{} has two computed indexes named {name:?}", watch.kind()));
+            }
+            caches.insert((
+                watch.kind(),
+                watch.is_metadata_only(),
+                watch.label_selector,
+                watch.field_selector,
+            ));
+        }
+        if caches.len() > MOST_CACHES {
+            refuse(format!("at most {MOST_CACHES} may differ in kind or selectors"))
+        } else {
+            Ok(())
+        }
     }
 
     fn validate_rules(&self, rules: &[Rule]) -> Result<(), FieldError> {
@@ -150,8 +227,7 @@ impl Manifest {
             return Err(FieldError::new("permissions", format!("plugins cannot use the verb {verb:?}")));
         }
         let mut words = rules.iter().flat_map(|rule| rule.api_groups.iter().chain(&rule.resources));
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"*./-".contains(&byte);
-        if let Some(word) = words.find(|word| word.len() > 253 || !word.bytes().all(is_plain)) {
+        if let Some(word) = words.find(|word| !is_word(word)) {
             return Err(FieldError::new(
                 "permissions",
                 format!("{:?} is not a group or a resource", shorten(word, 80)),
@@ -191,8 +267,10 @@ mod tests {
         let watch =
             |trigger| json!({"watches": [{"apiVersion": "v1", "kind": "Secret", "trigger": trigger}]});
         let asks = |group, resource| json!({"permissions": {"rules": [{"apiGroups": [group], "resources": [resource], "verbs": ["create"]}]}});
+        let controller = json!({"name": "a", "kind": {"apiVersion": "v1", "kind": "Pod"}});
+        let intercepts = |group| json!({"webhooks": [{"name": "a", "rules": [{"apiGroups": [group], "apiVersions": ["*"], "resources": ["*"], "operations": ["*"]}]}]});
         for (changes, cause) in [
-            (json!({"future": 1}), "pintle:controller@1.0.0: future: unknown field `future`"),
+            (json!({"future": 1}), "pintle:controller@1.1.0: future: unknown field `future`"),
             (watch(json!({"type": "owner", "future": 1})), "unknown field `future`"),
             (watch(json!({"type": "field", "path": "data.a"})), "metadataOnly must be false"),
             (json!({"resync": "0s"}), "at least 1s"),
@@ -205,6 +283,32 @@ mod tests {
                 "at most 4Mi",
             ),
             (asks("", "pods/exec"), "closed to plugins"),
+            (json!({"kind": null}), "needs these, a `kind` or webhooks"),
+            (json!({"controllers": [controller]}), "either these or `kind`"),
+            (json!({"kind": null, "controllers": [controller, controller]}), r#"two are named "a""#),
+            (
+                json!({"kind": null, "controllers": [controller], "role": "observer"}),
+                "an observer has one `kind`",
+            ),
+            (
+                json!({"kind": null, "controllers": [controller], "watches": watch(json!({"type": "owner"}))["watches"]}),
+                "the trigger must be none",
+            ),
+            (intercepts("pintle.dev"), "no plugin may intercept pintle.dev"),
+            (intercepts("authorization.k8s.io"), "no plugin may intercept"),
+            (intercepts("a b"), "is not a group"),
+            (
+                json!({"conversions": [{"crd": "plugins.pintle.dev", "versions": ["v1", "v2"]}]}),
+                "outside pintle.dev",
+            ),
+            (json!({"metrics": [{"name": "a b", "type": "gauge"}]}), "letters, digits"),
+            (json!({"metrics": [{"name": "a", "type": "gauge", "labels": ["plugin"]}]}), "not `plugin`"),
+            (json!({"metrics": [{"name": "a", "type": "histogram", "buckets": [2, 1]}]}), "rising order"),
+            (
+                json!({"metrics": [{"name": "a", "type": "counter"}, {"name": "a_total", "type": "counter"}]}),
+                "twice",
+            ),
+            (json!({"limits": {"memory": "8Gi"}}), "limits.memory"),
         ] {
             let refusal = refusal(changes);
             assert!(refusal.contains(cause), "{refusal}");

@@ -1,11 +1,13 @@
 //! Plain data and pure functions. No I/O.
 
+pub mod admission;
 mod error;
 mod field;
 pub mod grant;
 mod key;
 pub mod manifest;
 mod manifest_checks;
+pub mod metric;
 pub mod names;
 pub mod origin;
 pub mod plugin;
@@ -13,20 +15,23 @@ pub mod revision;
 pub mod rollout;
 pub mod rules;
 mod schema;
+pub mod selection;
+pub mod settings;
 pub mod source;
 pub mod stats;
 pub mod status;
 pub mod trust;
+pub mod webhook;
 pub mod withheld;
 
 pub use error::{CallError, Code};
 use field::check_envelope;
 pub use field::{FieldError, from_value};
-pub use key::{Key, Kind};
+pub use key::{Key, Kind, Target};
 pub use manifest_checks::ManifestError;
 
 /// The version of the WIT package that this host implements.
-pub const CONTRACT: &str = "pintle:controller@1.0.0";
+pub const CONTRACT: &str = "pintle:controller@1.1.0";
 
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,4 +39,5 @@ pub enum PatchType {
     Merge,
     Json,
     Apply,
+    Strategic,
 }

@@ -28,6 +28,11 @@ pub fn check_plugin_name(name: &str) -> Result<(), InvalidName> {
     require(name.len() <= 63 && is_subdomain(name), name, wanted)
 }
 
+/// Of a controller or a computed index.
+pub fn check_identifier(name: &str, wanted: &'static str) -> Result<(), InvalidName> {
+    require((1..=253).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_graphic()), name, wanted)
+}
+
 pub fn check_subresource(name: &str) -> Result<(), InvalidName> {
     require(is_label(name), name, "a subresource")
 }
@@ -38,7 +43,7 @@ pub fn check_kind(kind: &Kind) -> Result<(), InvalidName> {
     require(is_label(&kind.kind.to_ascii_lowercase()), &kind.kind, "a kind")
 }
 
-fn is_label(text: &str) -> bool {
+pub(super) fn is_label(text: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
     (1..=63).contains(&text.len())
         && text.bytes().all(allowed)
@@ -46,7 +51,7 @@ fn is_label(text: &str) -> bool {
         && !text.ends_with('-')
 }
 
-fn is_subdomain(text: &str) -> bool {
+pub(super) fn is_subdomain(text: &str) -> bool {
     text.len() <= 253 && text.split('.').all(is_label)
 }
 

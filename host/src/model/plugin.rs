@@ -9,12 +9,14 @@ use serde_json::{Map, Value};
 
 use super::{
     FieldError, Kind,
-    manifest::Manifest,
+    admission::AdmissionRule,
+    manifest::{Manifest, Needs},
     names,
     origin::Origin,
     rollout::Rollout,
     rules::Rule,
     schema::{free_form, is_default, size_between, span_between},
+    settings::{self, SecretSetting},
     source::{Reference, Settings, Source},
     status::PluginStatus,
 };
@@ -58,10 +60,20 @@ pub fn kind() -> Kind {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct PluginSpec {
     pub source: Source,
-    /// Free-form, and given to the plugin. A change makes a new revision. Copied to status, so keep secrets out.
+    /// Free-form, and given to the plugin. A change makes a new revision. Copied to status, so put secrets in settingsFrom.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     #[schemars(schema_with = "free_form")]
     pub settings: Settings,
+    /// Settings whose values are in Secrets. A new value takes effect at once, and is no new revision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub settings_from: Vec<SecretSetting>,
+    /// Runs only the controllers of these names. Omitted: all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controllers: Option<Vec<String>>,
+    /// Keeps instances between calls, if the manifest allows it. One object's data can then reach another's pass.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reuse_instances: bool,
     #[serde(default)]
     pub permissions: Permissions,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -88,6 +100,12 @@ pub struct Permissions {
     /// As in a ClusterRole. Rules on cluster-scoped kinds apply whatever `namespaces` says.
     #[serde(default)]
     pub rules: Vec<Rule>,
+    /// The requests that its admission webhooks may see, within `namespaces`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub admission: Vec<AdmissionRule>,
+    /// The CustomResourceDefinitions whose objects it may convert, in every namespace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversion: Vec<String>,
     /// Outbound HTTP.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http: Option<HttpGrant>,
@@ -136,7 +154,7 @@ pub struct Limits {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = span_between("100ms", "1h")))]
     pub timeout: Option<Span>,
-    /// Passes at once. Default 16.
+    /// Passes at once, over all controllers. Default 16.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 256))]
     pub concurrency: Option<u32>,
@@ -159,6 +177,11 @@ pub struct Limits {
 }
 
 impl Limits {
+    pub fn needed_by(manifest: &Manifest) -> Self {
+        let Needs { memory, timeout, concurrency } = manifest.limits;
+        Self { memory, timeout, concurrency, ..Self::default() }
+    }
+
     pub fn memory(&self) -> Size {
         self.memory.unwrap_or(Size::mebibytes(64))
     }
@@ -187,7 +210,7 @@ impl Limits {
         self.cache.is_none_or(|limit| bytes() as u64 <= limit.0)
     }
 
-    fn validate(&self) -> Result<(), FieldError> {
+    pub(super) fn validate(&self) -> Result<(), FieldError> {
         fn within<T: PartialOrd + std::fmt::Display>(
             field: &str,
             value: T,
@@ -213,12 +236,14 @@ impl Limits {
 }
 
 impl Permissions {
-    /// The Kubernetes rules that a manifest asks for, and no origins.
+    /// The rules and webhooks that a manifest asks for, and no origins.
     pub fn asked_by(manifest: &Manifest) -> Self {
         let asks = &manifest.permissions;
         let remote = asks.remote_clusters.as_ref();
         Self {
             rules: asks.rules.clone(),
+            admission: manifest.webhooks.iter().flat_map(AdmissionRule::asked_by).collect(),
+            conversion: manifest.conversions.iter().map(|conversion| conversion.crd.clone()).collect(),
             http: asks.http.then(HttpGrant::default),
             remote_clusters: remote
                 .map(|remote| RemoteGrant { rules: remote.rules.clone(), ..Default::default() }),
@@ -270,6 +295,7 @@ impl Plugin {
                 format!("they are nested more than {DEEPEST_SETTINGS} levels deep"),
             ));
         }
+        settings::validate(&plugin.spec.settings, &plugin.spec.settings_from)?;
         plugin.spec.permissions.validate()?;
         plugin.spec.limits.validate()?;
         plugin.spec.rollout.validate()?;

@@ -5,6 +5,7 @@ use super::{
     Kind,
     manifest::Role,
     schema::free_form,
+    settings::SecretSetting,
     source::{Settings, Source},
 };
 
@@ -21,10 +22,13 @@ pub struct RevisionStatus {
     /// Whose signatures were accepted: keys by their names in a TrustPolicy, keyless signers by their subjects.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub signer: String,
-    /// The apiVersion of the kind that it reconciles.
+    /// The apiVersion of the kind that it reconciles; with several controllers, of the first.
     pub api_version: String,
-    /// The kind that it reconciles.
+    /// The kind that it reconciles; with several controllers, the first.
     pub kind: String,
+    /// Its controllers, if its manifest names them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub controllers: Option<Vec<ControllerStatus>>,
     /// controller or observer.
     #[schemars(with = "String")]
     pub role: Role,
@@ -33,9 +37,38 @@ pub struct RevisionStatus {
     #[serde(default)]
     #[schemars(schema_with = "free_form")]
     pub settings: Settings,
+    /// Those that come from Secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings_from: Vec<SecretSetting>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ControllerStatus {
+    /// What spec.controllers calls it.
+    pub name: String,
+    /// The apiVersion of the kind that it reconciles.
+    pub api_version: String,
+    /// The kind that it reconciles.
+    pub kind: String,
 }
 
 impl RevisionStatus {
+    /// The distinct kinds that these of its controllers reconcile. `None` selects all.
+    pub fn kinds(&self, selected: Option<&[String]>) -> Vec<Kind> {
+        let Some(controllers) = &self.controllers else { return vec![self.primary()] };
+        let mut kinds: Vec<Kind> = Vec::new();
+        for controller in
+            controllers.iter().filter(|own| selected.is_none_or(|names| names.contains(&own.name)))
+        {
+            let kind = Kind::new(&controller.api_version, &controller.kind);
+            if !kinds.iter().any(|known| known.same_objects(&kind)) {
+                kinds.push(kind);
+            }
+        }
+        kinds
+    }
+
     pub fn primary(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
     }

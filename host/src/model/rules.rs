@@ -13,9 +13,9 @@ pub struct Rule {
     pub api_groups: Vec<String>,
     /// Plural names, such as "secrets" or "deployments/status". "*" is every resource.
     pub resources: Vec<String>,
-    /// Plugins use get, list, watch, create, patch and delete. "*" is every verb.
+    /// Plugins use get, list, watch, create, update, patch, delete and deletecollection.
     pub verbs: Vec<String>,
-    /// If given, only objects of these names. Such a rule never allows list, watch or create.
+    /// If given, only objects of these names. Such a rule never allows list, watch, deletecollection, or creating an object.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resource_names: Vec<String>,
 }
@@ -28,13 +28,24 @@ pub enum Verb {
     Create,
     Patch,
     Delete,
+    Update,
+    DeleteCollection,
 }
 
 impl Verb {
-    pub const ALL: [Self; 6] = [Self::Get, Self::List, Self::Watch, Self::Create, Self::Patch, Self::Delete];
+    pub const ALL: [Self; 8] = [
+        Self::Get,
+        Self::List,
+        Self::Watch,
+        Self::Create,
+        Self::Patch,
+        Self::Delete,
+        Self::Update,
+        Self::DeleteCollection,
+    ];
 
     pub fn as_str(self) -> &'static str {
-        ["get", "list", "watch", "create", "patch", "delete"][self as usize]
+        ["get", "list", "watch", "create", "patch", "delete", "update", "deletecollection"][self as usize]
     }
 
     pub fn writes(self) -> bool {
@@ -42,7 +53,7 @@ impl Verb {
     }
 
     fn takes_a_name(self) -> bool {
-        matches!(self, Self::Get | Self::Patch | Self::Delete)
+        matches!(self, Self::Get | Self::Patch | Self::Delete | Self::Update)
     }
 }
 
@@ -86,29 +97,44 @@ impl fmt::Display for Permission {
 pub struct Permissions(BTreeSet<Permission>);
 
 impl Permissions {
-    /// Verbs that no plugin can use are left out: `update`, say, or `list` in a rule with names.
+    /// What a manifest's rules ask for. There `*` stands for the first six verbs, as it did before there were more.
     pub fn of(rules: &[Rule]) -> Self {
+        Self::expanded(rules, Verb::Delete)
+    }
+
+    /// What a Plugin's rules grant. There `*` is every verb.
+    pub fn granted_by(rules: &[Rule]) -> Self {
+        Self::expanded(rules, Verb::DeleteCollection)
+    }
+
+    /// Leaves out what no plugin can use, such as `list` in a rule with names.
+    fn expanded(rules: &[Rule], last_in_wildcard: Verb) -> Self {
         let mut permissions = BTreeSet::new();
         for rule in rules {
-            let verbs = Verb::ALL
+            let has = |verb: &str| rule.verbs.iter().any(|own| own == verb);
+            let names: BTreeSet<_> = rule.resource_names.iter().cloned().collect();
+            for verb in Verb::ALL
                 .into_iter()
-                .filter(|verb| rule.verbs.iter().any(|v| v == "*" || v == verb.as_str()))
-                .filter(|verb| rule.resource_names.is_empty() || verb.takes_a_name());
-            for verb in verbs {
+                .filter(|verb| has(verb.as_str()) || (has("*") && *verb <= last_in_wildcard))
+            {
                 for (group, resource) in
                     rule.api_groups.iter().flat_map(|g| rule.resources.iter().map(move |r| (g, r)))
                 {
-                    let names = rule.resource_names.iter().cloned().collect();
-                    permissions.insert(Permission {
-                        group: group.clone(),
-                        resource: resource.clone(),
-                        verb,
-                        names,
-                    });
+                    let is_named_post = verb == Verb::Create && has("create") && takes_posts(resource);
+                    if names.is_empty() || verb.takes_a_name() || is_named_post {
+                        let (group, resource, names) = (group.clone(), resource.clone(), names.clone());
+                        permissions.insert(Permission { group, resource, verb, names });
+                    }
                 }
             }
         }
         Self(permissions)
+    }
+
+    /// The creates on subresources that are spelt out, with no wildcard for the resource.
+    pub fn posts(&self) -> Self {
+        let is_post = |held: &&Permission| held.verb == Verb::Create && takes_posts(&held.resource);
+        Self(self.0.iter().filter(is_post).cloned().collect())
     }
 
     /// What is both asked for here and granted, or else what is asked for and not granted. A grant by name
@@ -153,4 +179,16 @@ pub fn always_refused(verb: Verb, group: &str, resource: &str) -> Option<&'stati
     }
     matches!(resource.split_once('/'), Some((_, "exec" | "attach" | "portforward" | "proxy")))
         .then_some("that subresource is closed to plugins")
+}
+
+/// Whether it names one subresource, of a sort on which something can be created.
+fn takes_posts(resource: &str) -> bool {
+    let subresource = resource.split_once('/').map(|(_, subresource)| subresource);
+    !resource.contains('*')
+        && subresource.is_some_and(|name| !["status", "finalizers", "scale"].contains(&name))
+}
+
+/// Whether it could be a group, a version or a resource, or a wildcard for one.
+pub fn is_word(word: &str) -> bool {
+    word.len() <= 253 && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"*./-".contains(&byte))
 }

@@ -16,9 +16,33 @@ pub struct Stats {
     api_requests: [Counter; Verb::ALL.len()],
     pub pass_seconds: Histogram,
     pub queue_wait_seconds: Histogram,
+    reviews: [Counter; ReviewResult::ALL.len()],
+    pub review_seconds: Histogram,
+}
+
+/// How a webhook request ended.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ReviewResult {
+    Allowed,
+    Denied,
+    Failed,
+    /// It was outside the grant, and so allowed without the plugin.
+    Skipped,
+}
+
+impl ReviewResult {
+    pub const ALL: [Self; 4] = [Self::Allowed, Self::Denied, Self::Failed, Self::Skipped];
+
+    pub fn as_str(self) -> &'static str {
+        ["allowed", "denied", "failed", "skipped"][self as usize]
+    }
 }
 
 impl Stats {
+    pub fn reviews(&self, result: ReviewResult) -> &Counter {
+        &self.reviews[result as usize]
+    }
+
     pub fn api_requests(&self, verb: Verb) -> &Counter {
         &self.api_requests[verb as usize]
     }
@@ -36,6 +60,8 @@ impl Default for Stats {
             api_requests: Default::default(),
             pass_seconds: seconds(),
             queue_wait_seconds: seconds(),
+            reviews: Default::default(),
+            review_seconds: seconds(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, revision::RevisionStatus, rollout::Candidate, source::Reference};
+use super::{Kind, revision::RevisionStatus, rollout::Candidate, schema::is_default, source::Reference};
 use crate::util::{
     backoff::Backoff,
     task::Retried,
@@ -37,10 +37,33 @@ pub struct PluginStatus {
     /// Finalizers that the host keeps on other objects for this plugin, and must remove in the end.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guards: Vec<GuardStatus>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub webhooks: WebhookStatus,
     /// Ready, and Reconciling and Stalled as kstatus defines them.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+}
+
+/// What the host has registered with the API server for this plugin.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WebhookStatus {
+    /// The revision whose admission webhooks are registered.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+    /// The names of its mutating webhooks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutating: Vec<String>,
+    /// The names of its validating webhooks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub validating: Vec<String>,
+    /// The CustomResourceDefinitions that it converts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conversion: Vec<String>,
+    /// A revision that is not active yet, and converts the versions that the active one lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub converter: Option<RevisionStatus>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

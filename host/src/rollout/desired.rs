@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use crate::{
     json::values::same,
     loader::{Home, LoadRequest},
@@ -5,8 +7,9 @@ use crate::{
         FieldError,
         grant::{Grant, Namespaces},
         manifest::Manifest,
-        plugin::{Permissions, Plugin},
+        plugin::{Limits, Permissions, Plugin},
         revision::RevisionStatus,
+        selection::Selection,
         status::{PluginStatus, Reason, Verdict},
     },
 };
@@ -25,6 +28,11 @@ impl Desired {
         self.plugin.metadata.generation.unwrap_or_default()
     }
 
+    /// That of its Plugin resource, if it is in the cluster.
+    pub fn uid(&self) -> Option<String> {
+        self.plugin.metadata.uid.clone().filter(|_| matches!(self.home, Home::Cluster(_)))
+    }
+
     /// A status in a file is not the host's own.
     pub fn recorded_status(&self) -> PluginStatus {
         self.plugin.status.clone().filter(|_| matches!(self.home, Home::Cluster(_))).unwrap_or_default()
@@ -34,6 +42,7 @@ impl Desired {
     pub fn specifies(&self, record: &RevisionStatus) -> bool {
         let spec = &self.plugin.spec;
         record.source.is_same_place(&spec.source)
+            && record.settings_from == spec.settings_from
             && same(&record.settings.clone().into(), &spec.settings.clone().into())
     }
 
@@ -45,6 +54,7 @@ impl Desired {
             home: self.home.clone(),
             source: spec.source.clone(),
             settings: spec.settings.clone(),
+            settings_from: spec.settings_from.clone(),
             limits: spec.limits.clone(),
             digest,
         }
@@ -56,16 +66,40 @@ impl Desired {
         let current = &self.plugin.spec.source;
         let source = if current.is_same_place(&record.source) { current } else { &record.source };
         let (source, settings) = (source.clone(), record.settings.clone());
-        LoadRequest { source, settings, ..self.request(Some(record.digest.clone())) }
+        LoadRequest {
+            source,
+            settings,
+            settings_from: record.settings_from.clone(),
+            ..self.request(Some(record.digest.clone()))
+        }
+    }
+
+    pub fn permissions(&self, manifest: &Manifest) -> Cow<'_, Permissions> {
+        match self.home {
+            Home::CommandLine(_) => Cow::Owned(Permissions::asked_by(manifest)),
+            _ => Cow::Borrowed(&self.plugin.spec.permissions),
+        }
+    }
+
+    pub fn limits(&self, manifest: &Manifest) -> Limits {
+        if let Home::CommandLine(_) = self.home {
+            Limits::needed_by(manifest)
+        } else {
+            self.plugin.spec.limits.clone()
+        }
+    }
+
+    pub fn selection(&self, manifest: &Manifest) -> Selection {
+        Selection::of(manifest, self.plugin.spec.controllers.as_deref())
+    }
+
+    pub fn reuses_instances(&self, manifest: &Manifest) -> bool {
+        self.plugin.spec.reuse_instances && manifest.reusable
     }
 
     /// What a revision with this manifest may do, on a host that serves these namespaces.
     pub fn grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
-        let granted = match self.home {
-            Home::CommandLine(_) => &Permissions::asked_by(manifest),
-            _ => &self.plugin.spec.permissions,
-        };
-        Grant::new(self.plugin.name(), manifest, granted, served)
+        Grant::new(self.plugin.name(), manifest, &self.permissions(manifest), served)
             .map_err(|missing| Reason::PermissionsMissing.because(missing))
     }
 }

@@ -12,16 +12,17 @@ use crate::{
     controller::Tally,
     loader::{LoadRequest, Program, Stamp},
     model::{
-        Key,
+        Target,
         grant::{Grant, Namespaces},
         plugin::Limits,
         rollout::{HttpPattern, PreviewSummary},
+        selection::Selection,
         status::Verdict,
         withheld::Withheld,
     },
 };
 
-/// What each of a manifest's watches resolves to. `None` for an optional kind that the cluster lacks.
+/// What each of a selection's watches resolves to. `None` for an optional kind that the cluster lacks.
 pub type Resolved = Vec<Option<Arc<Resource>>>;
 pub type Loaded<E> = Arc<Program<<E as Environment>::Code>>;
 
@@ -30,6 +31,8 @@ pub type Loaded<E> = Arc<Program<<E as Environment>::Code>>;
 pub struct Placement {
     pub grant: Grant,
     pub limits: Limits,
+    pub selection: Arc<Selection>,
+    pub reuses_instances: bool,
     pub resolved: Resolved,
 }
 
@@ -69,7 +72,7 @@ pub trait Environment: Clone + Send + Sync + 'static {
 
     async fn load(&self, request: LoadRequest) -> Result<Loaded<Self>, Verdict>;
 
-    async fn resolve(&self, program: &Program<Self::Code>) -> Result<Resolved, Verdict>;
+    async fn resolve(&self, selection: &Selection) -> Result<Resolved, Verdict>;
 
     async fn bind(
         &self,
@@ -96,7 +99,7 @@ pub trait Running: Send + Sync {
     /// Stops it at once, even in the middle of a pass.
     fn revoke(&self);
 
-    /// Fails while one of its watches does.
+    /// Fails while one of its watches does, or a setting cannot be read.
     fn health(&self) -> Result<(), Verdict>;
 
     fn withheld(&self) -> &Withheld;
@@ -109,5 +112,5 @@ pub trait Running: Send + Sync {
     fn tally(&self) -> &Mutex<Tally>;
 
     /// Every key that it would visit. May repeat one.
-    fn keys(&self) -> Vec<Key>;
+    fn targets(&self) -> Vec<Target>;
 }

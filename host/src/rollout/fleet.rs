@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Desired, Host, binding::claims::Claims, supervisor::Supervisor};
+use super::{Desired, Host, binding::claims::Claims, supervisor::Supervisor, webhooks::Served};
 use crate::{
     controller::{Handle, PassHooks, keepers::Keepers},
     loader::Home,
@@ -37,6 +37,7 @@ pub struct Fleet {
 struct Member {
     updates: watch::Sender<Desired>,
     handle: Arc<Handle>,
+    served: watch::Receiver<Served>,
 }
 
 impl Fleet {
@@ -77,7 +78,8 @@ impl Fleet {
                     let supervisor =
                         Supervisor::new(&self.host, &self.claims, &self.keepers, &self.hooks, &desired);
                     let member = Member {
-                        handle: supervisor.controller.handle.clone(),
+                        handle: supervisor.runner.handle.clone(),
+                        served: supervisor.served(),
                         updates: watch::Sender::new(desired),
                     };
                     starting.push((name.clone(), supervisor, member.updates.subscribe()));
@@ -116,15 +118,34 @@ impl Fleet {
         )
     }
 
+    /// What serves a plugin's webhooks.
+    pub fn webhooks(&self, plugin: &str) -> Option<(Arc<Handle>, watch::Receiver<Served>)> {
+        self.members.lock().as_ref()?.get(plugin).map(|member| (member.handle.clone(), member.served.clone()))
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        self.members.lock().iter().flat_map(BTreeMap::values).any(Member::has_webhooks)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.is_warm()
+            && self
+                .host
+                .webhooks
+                .iter()
+                .flat_map(|endpoint| &endpoint.roster)
+                .all(|roster| roster.is_known_as_ready())
+    }
+
     /// Whether every plugin that was wanted at the start has loaded or failed, and this replica could stand in for
     /// the leader. It stays so, whatever they do later.
     pub fn is_warm(&self) -> bool {
-        let Some(plugins) = self.plugins() else { return false };
+        let Some(plugins) = &*self.members.lock() else { return false };
         let mut warm_by = self.warm_by.lock();
         warm_by.take_if(|limit| {
             (self.host.is_leading()
-                || plugins.values().all(|plugin| plugin.can_take_over.load(Ordering::Relaxed)))
-                && (*limit <= Instant::now() || plugins.values().all(|plugin| has_settled(plugin)))
+                || plugins.values().all(|plugin| plugin.handle.can_take_over.load(Ordering::Relaxed)))
+                && (*limit <= Instant::now() || plugins.values().all(Member::has_settled))
         });
         warm_by.is_none()
     }
@@ -141,12 +162,20 @@ impl Fleet {
     }
 }
 
-/// An observer also has to be able to answer lookups.
-fn has_settled(plugin: &Handle) -> bool {
-    let observes = plugin.active().is_some_and(|active| active.terms.manifest.role == Role::Observer);
-    match *plugin.reason.read() {
-        Reason::Loading => false,
-        Reason::Running if observes => plugin.shared.lookup.is_ready(),
-        _ => true,
+impl Member {
+    fn has_webhooks(&self) -> bool {
+        !self.served.borrow().revisions.is_empty()
+    }
+
+    /// An observer also has to be able to answer lookups.
+    fn has_settled(&self) -> bool {
+        let observes =
+            self.handle.active().is_some_and(|active| active.terms.manifest.role == Role::Observer);
+        match *self.handle.reason.read() {
+            // Its lists may need its own conversion, which a Service brings only to a replica that is ready.
+            Reason::Loading => self.has_webhooks(),
+            Reason::Running if observes => self.handle.shared.lookup.is_ready(),
+            _ => true,
+        }
     }
 }

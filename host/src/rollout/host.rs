@@ -1,4 +1,6 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
+
+use super::webhooks::Endpoint;
 
 use crate::{
     cluster::Client,
@@ -19,6 +21,8 @@ pub struct Host {
     pub leading: tokio::sync::watch::Receiver<bool>,
     /// `None` without leader election.
     pub lease: Option<Reference>,
+    /// `None` without --webhook-listen.
+    pub webhooks: Option<Arc<Endpoint>>,
 }
 
 impl Host {

@@ -10,6 +10,7 @@ mod progress;
 mod source;
 mod supervisor;
 mod trial;
+pub mod webhooks;
 
 pub use binding::bind::bind_once;
 pub use desired::Desired;

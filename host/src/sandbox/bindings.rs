@@ -7,18 +7,20 @@ use wasmtime::{Result, bail, format_err};
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use self::pintle::controller::{
-    clock, cluster, events, http, log, lookup, random, remote_cluster, settings, state, types,
+    clock, cluster, events, http, log, lookup, metrics, random, remote_cluster, settings, state, types,
 };
 use super::{
-    Call, ClusterCall, HttpRequest, Kubeconfig, Level, Operation, Reply, Seam, limits::Budget, wasi::Wasi,
+    Call, ClusterCall, EventCall, HttpRequest, Kubeconfig, Level, Operation, Reply, Seam, limits::Budget,
+    wasi::Wasi,
 };
 use crate::{
+    json::write::object,
     model::{CallError, Code, Kind, PatchType},
-    util::text::shorten,
+    util::{text::shorten, units::Span},
 };
 
 wasmtime::component::bindgen!({
-    world: "full-plugin",
+    world: "operator",
     imports: { default: async | trappable },
     exports: { default: async },
 });
@@ -27,6 +29,7 @@ wasmtime::component::bindgen!({
 pub struct Instance {
     pub seam: Arc<dyn Seam>,
     pub budget: Budget,
+    pub timeout: Span,
     pub wasi: Option<Box<Wasi>>,
 }
 
@@ -39,6 +42,12 @@ pub struct Aborted(pub String);
 type Answer<T> = Result<Result<T, types::Error>>;
 
 impl Instance {
+    /// Makes it ready for another call, whose answers come from `seam`.
+    pub fn attach(&mut self, seam: Arc<dyn Seam>) {
+        self.wasi.iter().for_each(|wasi| wasi.attach(&seam));
+        (self.seam, self.budget.passed_out) = (seam, 0);
+    }
+
     async fn call(&mut self, call: Call) -> Answer<Reply> {
         self.budget.pass_out(call.size())?;
         Ok(self.seam.call(call).await.map_err(to_guest))
@@ -75,8 +84,10 @@ fn to_guest(error: CallError) -> types::Error {
         Code::Unavailable => types::ErrorCode::Unavailable,
         Code::Other => types::ErrorCode::Other,
     };
-    let details = error.status.map_or_else(|| json!({}), |status| json!({"status": status}));
-    types::Error { code, message: error.message, details: details.to_string().into() }
+    let status = error.status.map(|status| status.to_string());
+    let details = [("status", status.as_deref()), ("body", error.body.as_deref())];
+    let details = object(details.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    types::Error { code, message: error.message, details: details.into() }
 }
 
 fn text(json: Vec<u8>) -> Result<String> {
@@ -151,6 +162,21 @@ macro_rules! bind_cluster {
                 let operation = Operation::Save { before: text(before)?, after: text(after)? };
                 self.ask(cluster_call(None$(.or(Some($remote)))?, kind, operation, options)?, json_reply).await
             }
+
+            async fn update(
+                &mut self, $($remote: remote_cluster::Kubeconfig,)? kind: types::Kind, key: types::Key, object: Vec<u8>, options: Vec<u8>,
+            ) -> Answer<Vec<u8>> {
+                let operation = Operation::Update { namespace: key.namespace, name: key.name, object: text(object)? };
+                self.ask(cluster_call(None$(.or(Some($remote)))?, kind, operation, options)?, json_reply).await
+            }
+
+            async fn delete_collection(&mut self, $($remote: remote_cluster::Kubeconfig,)? kind: types::Kind, namespace: String, options: Vec<u8>) -> Answer<()> {
+                self.tell(cluster_call(None$(.or(Some($remote)))?, kind, Operation::DeleteCollection { namespace }, options)?).await
+            }
+
+            async fn discover(&mut self, $($remote: remote_cluster::Kubeconfig,)? kind: types::Kind, options: Vec<u8>) -> Answer<Vec<u8>> {
+                self.ask(cluster_call(None$(.or(Some($remote)))?, kind, Operation::Discover, options)?, json_reply).await
+            }
         }
     };
 }
@@ -163,6 +189,32 @@ impl types::Host for Instance {}
 impl events::Host for Instance {
     async fn emit(&mut self, event_type: events::EventType, reason: String, message: String) -> Answer<()> {
         self.tell(Call::Event { warning: event_type == events::EventType::Warning, reason, message }).await
+    }
+
+    async fn emit_on(
+        &mut self,
+        kind: types::Kind,
+        key: types::Key,
+        event_type: events::EventType,
+        reason: String,
+        message: String,
+        options: Vec<u8>,
+    ) -> Answer<()> {
+        let (kind, warning) = (
+            Kind { api_version: kind.api_version, kind: kind.kind },
+            event_type == events::EventType::Warning,
+        );
+        let types::Key { namespace, name } = key;
+        self.tell(Call::EventOn(EventCall {
+            kind,
+            namespace,
+            name,
+            warning,
+            reason,
+            message,
+            options: text(options)?,
+        }))
+        .await
     }
 }
 
@@ -185,6 +237,18 @@ impl log::Host for Instance {
 impl settings::Host for Instance {
     async fn get(&mut self) -> Result<Vec<u8>> {
         self.insist(Call::Settings, json_reply).await
+    }
+
+    async fn limits(&mut self) -> Result<Vec<u8>> {
+        Ok(json!({"memoryBytes": self.budget.memory_limit.0, "timeoutMs": self.timeout.0.as_millis() as u64})
+            .to_string()
+            .into())
+    }
+}
+
+impl metrics::Host for Instance {
+    async fn record(&mut self, samples: Vec<u8>) -> Answer<()> {
+        self.tell(Call::Metrics { samples: text(samples)? }).await
     }
 }
 

@@ -13,6 +13,11 @@ use crate::{
 #[async_trait]
 pub trait Seam: Send + Sync {
     async fn call(&self, call: Call) -> Result<Reply, CallError>;
+
+    /// Calls with the same number may share an instance. `None` gets a fresh one.
+    fn generation(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A call as the plugin made it. Nothing in it has been checked, except that its text is UTF-8.
@@ -56,6 +61,21 @@ pub enum Call {
         value: String,
     },
     Http(HttpRequest),
+    EventOn(EventCall),
+    Metrics {
+        samples: String,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EventCall {
+    pub kind: Kind,
+    pub namespace: String,
+    pub name: String,
+    pub warning: bool,
+    pub reason: String,
+    pub message: String,
+    pub options: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -83,6 +103,9 @@ pub enum Operation {
     Patch { namespace: String, name: String, r#type: PatchType, patch: String },
     Delete { namespace: String, name: String },
     Save { before: String, after: String },
+    Update { namespace: String, name: String, object: String },
+    DeleteCollection { namespace: String },
+    Discover,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -123,6 +146,17 @@ pub enum Reply {
     Http(HttpResponse),
 }
 
+impl ClusterCall {
+    /// Whether it changes nothing, whatever its options.
+    pub fn is_read(&self) -> bool {
+        match self.operation {
+            Operation::Get { .. } | Operation::List { .. } | Operation::Discover => true,
+            Operation::Create { .. } => self.kind.is_review(),
+            _ => false,
+        }
+    }
+}
+
 impl Call {
     /// The WIT function, and for a cluster call the kind. Never any data.
     pub fn name(&self) -> String {
@@ -135,6 +169,9 @@ impl Call {
                     Operation::Patch { .. } => "patch",
                     Operation::Delete { .. } => "delete",
                     Operation::Save { .. } => "save",
+                    Operation::Update { .. } => "update",
+                    Operation::DeleteCollection { .. } => "delete-collection",
+                    Operation::Discover => "discover",
                 };
                 let interface = if remote.is_some() { "remote-cluster" } else { "cluster" };
                 return format!("{interface}.{function} {}", shorten(&kind.kind, 63));
@@ -151,6 +188,8 @@ impl Call {
             Self::StateUnlock { .. } => "state.unlock",
             Self::Publish { .. } => "lookup.publish",
             Self::Http(_) => "http.send",
+            Self::EventOn(_) => "events.emit-on",
+            Self::Metrics { .. } => "metrics.record",
         };
         name.into()
     }
@@ -161,9 +200,9 @@ impl Call {
             Self::Cluster(call) => {
                 call.options.len()
                     + match &call.operation {
-                        Operation::Create { object: body, .. } | Operation::Patch { patch: body, .. } => {
-                            body.len()
-                        }
+                        Operation::Create { object: body, .. }
+                        | Operation::Update { object: body, .. }
+                        | Operation::Patch { patch: body, .. } => body.len(),
                         Operation::Save { before, after } => before.len() + after.len(),
                         _ => 0,
                     }
@@ -172,6 +211,8 @@ impl Call {
             | Self::Log { message: one, fields: other, .. }
             | Self::Publish { key: one, value: other } => one.len() + other.len(),
             Self::StateSet { key, value, .. } => key.len() + value.len(),
+            Self::EventOn(event) => event.reason.len() + event.message.len() + event.options.len(),
+            Self::Metrics { samples } => samples.len(),
             Self::Http(request) => {
                 let headers: usize =
                     request.headers.iter().map(|(name, value)| name.len() + value.len()).sum();

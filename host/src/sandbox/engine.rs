@@ -19,8 +19,8 @@ use wasmtime::{
 
 use super::{
     bindings::{
-        FullPlugin, Instance,
-        exports::pintle::controller::{mapper, normalizer, reconciler},
+        Instance, Operator,
+        exports::pintle::controller::{controllers, mapper, normalizer, reconciler, webhooks},
     },
     limits::{MEMORIES_PER_INSTANCE, MODULES_PER_INSTANCE, TABLES_PER_INSTANCE},
 };
@@ -74,11 +74,21 @@ pub struct Compiled {
     pub(super) reconciler: reconciler::GuestIndices,
     pub(super) mapper: Option<mapper::GuestIndices>,
     pub(super) normalizer: Option<normalizer::GuestIndices>,
+    pub(super) controllers: Option<controllers::GuestIndices>,
+    pub(super) webhooks: Option<webhooks::GuestIndices>,
 }
 
 impl Compiled {
     pub fn can_map(&self) -> bool {
         self.mapper.is_some()
+    }
+
+    pub fn has_controllers(&self) -> bool {
+        self.controllers.is_some()
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        self.webhooks.is_some()
     }
 }
 
@@ -96,7 +106,7 @@ impl Sandbox {
             }
         };
         let mut linker = Linker::new(&engine);
-        FullPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
+        Operator::add_to_linker::<_, HasSelf<_>>(&mut linker, |instance| instance)?;
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
 
         // Two at least, so that a plugin that spins leaves one for its neighbours.
@@ -159,6 +169,14 @@ impl Sandbox {
             mapper: exported("mapper").then(|| mapper::GuestIndices::new(&pre)).transpose().map_err(unfit)?,
             normalizer: exported("normalizer")
                 .then(|| normalizer::GuestIndices::new(&pre))
+                .transpose()
+                .map_err(unfit)?,
+            controllers: exported("controllers")
+                .then(|| controllers::GuestIndices::new(&pre))
+                .transpose()
+                .map_err(unfit)?,
+            webhooks: exported("webhooks")
+                .then(|| webhooks::GuestIndices::new(&pre))
                 .transpose()
                 .map_err(unfit)?,
             pre,

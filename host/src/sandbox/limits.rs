@@ -17,10 +17,10 @@ pub const MODULES_PER_INSTANCE: u32 = 64;
 pub struct Exceeded(pub String);
 
 pub struct Budget {
-    memory_limit: Size,
+    pub memory_limit: Size,
     /// Summed over the instance's memories and tables.
     pub memory: usize,
-    passed_out: usize,
+    pub passed_out: usize,
 }
 
 impl Budget {

@@ -5,12 +5,20 @@ mod call;
 pub mod compiler;
 mod cpu;
 mod engine;
+mod exports;
+mod fault;
 mod guest;
 mod limits;
+mod outcome;
 mod readings;
 
 mod wasi;
 
-pub use call::{Call, ClusterCall, HttpRequest, HttpResponse, Kubeconfig, Level, Operation, Reply, Seam};
+pub use call::{
+    Call, ClusterCall, EventCall, HttpRequest, HttpResponse, Kubeconfig, Level, Operation, Reply, Seam,
+};
 pub use engine::{Compiled, Sandbox};
-pub use guest::{DescribeError, Fault, Guest, Outcome};
+pub use exports::{Batch, DescribeError, Transition};
+pub use fault::Fault;
+pub use guest::Guest;
+pub use outcome::Outcome;

@@ -9,20 +9,24 @@ use std::{
 };
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
 use wasmtime_wasi::{HostMonotonicClock, HostWallClock};
 
 use super::{Call, Reply, Seam};
 
+/// The seam of the call that an instance is in.
+pub type CurrentSeam = Arc<Mutex<Arc<dyn Seam>>>;
+
 pub struct Readings {
-    seam: Arc<dyn Seam>,
+    seam: CurrentSeam,
     created: Instant,
     first: OnceLock<u64>,
     latest: AtomicU64,
 }
 
 impl Readings {
-    pub fn new(seam: &Arc<dyn Seam>) -> Self {
+    pub fn new(seam: &CurrentSeam) -> Self {
         Self {
             seam: seam.clone(),
             created: Instant::now(),
@@ -52,7 +56,11 @@ impl Readings {
 
     /// No seam waits to answer these two calls.
     fn read(&self, call: Call) -> Option<u64> {
-        if let Ok(Reply::Number(number)) = self.seam.call(call).now_or_never()? { Some(number) } else { None }
+        if let Ok(Reply::Number(number)) = self.seam.lock().call(call).now_or_never()? {
+            Some(number)
+        } else {
+            None
+        }
     }
 }
 

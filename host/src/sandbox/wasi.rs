@@ -17,12 +17,16 @@ use wasmtime_wasi::{
     p2::{OutputStream, Pollable, StreamResult},
 };
 
-use super::{Call, Level, Seam, readings::Readings};
+use super::{
+    Call, Level, Seam,
+    readings::{CurrentSeam, Readings},
+};
 
 const MOST_HANDLES: usize = 1024;
 const MOST_OUTPUT: usize = 64 << 10;
 
 pub struct Wasi {
+    seam: CurrentSeam,
     context: WasiCtx,
     table: ResourceTable,
     stdout: Output,
@@ -35,22 +39,27 @@ impl Wasi {
         let mut builder = WasiCtx::builder();
         builder.stdout(stdout.clone()).stderr(stderr.clone()).max_random_size(1 << 20);
         builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        let readings = || Readings::new(seam);
+        let seam = Arc::new(Mutex::new(seam.clone()));
+        let readings = || Readings::new(&seam);
         builder.wall_clock(readings()).monotonic_clock(readings()).insecure_random_seed(readings().seed());
         builder.secure_random(readings().generator()).insecure_random(readings().generator());
         let mut table = ResourceTable::new();
         table.set_max_capacity(MOST_HANDLES);
-        Self { context: builder.build(), table, stdout, stderr }
+        Self { seam, context: builder.build(), table, stdout, stderr }
+    }
+
+    pub fn attach(&self, seam: &Arc<dyn Seam>) {
+        *self.seam.lock() = seam.clone();
     }
 
     pub fn view(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.context, table: &mut self.table }
     }
 
-    /// What the instance printed, as log calls.
-    pub fn output(&self) -> Vec<Call> {
+    /// What the instance has printed since it was last asked, as log calls.
+    pub fn take_output(&self) -> Vec<Call> {
         let lines = |output: &Output, level| {
-            let text = String::from_utf8_lossy(&output.0.lock()).into_owned();
+            let text = String::from_utf8_lossy(&std::mem::take(&mut *output.0.lock())).into_owned();
             text.lines()
                 .map(|line| Call::Log { level, message: line.into(), fields: String::new() })
                 .collect::<Vec<_>>()

@@ -6,7 +6,7 @@ use crate::{
     sandbox::{Call, Reply, Seam},
 };
 
-/// The seam for `describe` and `normalize`, which can only log and read their settings.
+/// The seam for `describe`, `index` and `normalize`, which can only log and read their settings.
 pub struct Inert {
     logger: Logger,
     volume: Volume,

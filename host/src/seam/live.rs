@@ -9,9 +9,10 @@ use async_trait::async_trait;
 use tracing::Instrument;
 
 use crate::{
-    capability::{CallState, Capabilities, Purpose},
+    capability::{CallState, Capabilities, Purpose, events::EventOptions},
+    cluster::events::Subject,
     model::{CallError, Code, Key},
-    sandbox::{Call, Reply, Seam},
+    sandbox::{Call, EventCall, Reply, Seam},
 };
 
 pub struct Live {
@@ -23,31 +24,79 @@ impl Live {
         Self { state: CallState::new(capabilities, key, purpose) }
     }
 
+    /// What an Event is about, once the grant is known to cover it.
+    pub(super) async fn subject(
+        &self,
+        event: &EventCall,
+    ) -> Result<(Option<Subject>, EventOptions), CallError> {
+        let CallState { capabilities, context, settings, .. } = &self.state;
+        let mut options = EventOptions::parse(&settings.mask.text(&event.options))?;
+        let subject =
+            self.state.session().subject(&event.kind, &event.namespace, &event.name, options.uid.take());
+        let (key, subject) = context.in_time(subject).await?;
+        capabilities.events.check(context, key.namespace())?;
+        Ok((subject, options))
+    }
+
     async fn dispatch(&self, call: Call) -> Result<Reply, CallError> {
-        let CallState { capabilities, context, logged, published, locks, .. } = &self.state;
-        let Capabilities { settings, cluster, events, http, log, lookup, state, .. } = &**capabilities;
+        let CallState { capabilities, context, settings, logged, published, locks, .. } = &self.state;
+        let Capabilities { events, http, log, lookup, metrics, state, .. } = &**capabilities;
+        // An Event about an absent object has nothing to be shown on, and is dropped.
+        let emit = |subject: Option<Subject>, warning, reason: &str, message: &str, options| {
+            if let Some(subject) = subject {
+                events.emit(
+                    &subject,
+                    warning,
+                    &settings.mask.text(reason),
+                    &settings.mask.text(message),
+                    options,
+                );
+            }
+            Ok(Reply::Nothing)
+        };
         match call {
             Call::Cluster(call) => {
                 context.in_time(async { self.state.session().open(&call).await?.perform(call).await }).await
             }
             Call::Log { level, message, fields } => {
-                log.write(logged, Some(&context.key), level, &message, &fields);
+                log.write(
+                    logged,
+                    Some(context),
+                    level,
+                    &settings.mask.text(&message),
+                    &settings.mask.text(&fields),
+                );
                 Ok(Reply::Nothing)
             }
-            Call::Settings => Ok(Reply::Json(settings.clone())),
+            Call::Settings => Ok(Reply::Json(settings.json.clone())),
             Call::Now => {
                 Ok(Reply::Number(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as u64)))
             }
             Call::Random => random().map(Reply::Number),
-            _ if context.purpose != Purpose::Pass => context.require_pass().map(|()| Reply::Nothing),
+            Call::Metrics { samples } => metrics
+                .record(&context.terms.manifest.metrics, &settings.mask.text(&samples))
+                .map(|()| Reply::Nothing),
+            _ if !matches!(context.purpose, Purpose::Pass(_)) => {
+                context.require_pass().map(|()| Reply::Nothing)
+            }
             Call::Event { warning, reason, message } => {
-                let object = cluster.primary().peek(&context.key);
-                events.emit(context, object.as_deref(), warning, &reason, &message).map(|()| Reply::Nothing)
+                events.check(context, context.key.namespace())?;
+                let own = self.state.session().controller();
+                let subject = own.and_then(|own| {
+                    Some(Subject::of(&own.selected.kind, &*own.primary().peek(&context.key)?))
+                });
+                emit(subject, warning, &reason, &message, EventOptions::default())
             }
-            Call::StateGet { key } => Ok(state.get(&key).map_or(Reply::Nothing, Reply::Bytes)),
-            Call::StateSet { key, value, lifetime_ms } => {
-                state.set(key, value, Duration::from_millis(lifetime_ms)).map(|()| Reply::Nothing)
+            Call::EventOn(event) => {
+                let (subject, options) = Box::pin(self.subject(&event)).await?;
+                emit(subject, event.warning, &event.reason, &event.message, options)
             }
+            Call::StateGet { key } => {
+                Ok(state.get(settings.generation, &key).map_or(Reply::Nothing, Reply::Bytes))
+            }
+            Call::StateSet { key, value, lifetime_ms } => state
+                .set(settings.generation, key, value, Duration::from_millis(lifetime_ms))
+                .map(|()| Reply::Nothing),
             Call::StateRemove { key } => {
                 state.remove(&key);
                 Ok(Reply::Nothing)
@@ -73,10 +122,16 @@ impl Live {
 impl Seam for Live {
     async fn call(&self, call: Call) -> Result<Reply, CallError> {
         let span = match &call {
-            Call::Log { .. } | Call::Settings | Call::Now | Call::Random => tracing::Span::none(),
+            Call::Log { .. } | Call::Settings | Call::Now | Call::Random | Call::Metrics { .. } => {
+                tracing::Span::none()
+            }
             call => tracing::trace_span!("call", otel.name = call.name()),
         };
         self.dispatch(call).instrument(span).await
+    }
+
+    fn generation(&self) -> Option<u64> {
+        self.state.context.terms.reuses_instances.then_some(self.state.settings.generation)
     }
 }
 

@@ -12,6 +12,7 @@ use tokio::{
     task::JoinHandle,
     time::{Instant, sleep, sleep_until},
 };
+use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
 use crate::util::descriptors;
@@ -20,6 +21,8 @@ const MOST_CONNECTIONS: u64 = 512;
 const LARGEST_HEAD: usize = 32 << 10;
 /// For a request's line and headers, from when the connection was opened or last answered.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// The API server keeps an idle connection for 90 seconds, and fails a request that crosses its closing.
+const TLS_HEAD_TIMEOUT: Duration = Duration::from_secs(120);
 /// For making an answer, and again for sending it.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -45,7 +48,7 @@ struct Connection {
 
 /// At the limit, a new connection replaces the one whose client has been silent for longest. To refuse it instead
 /// would let idle clients fail the health checks.
-pub async fn serve(listener: TcpListener, routes: Router) -> Infallible {
+pub async fn serve(listener: TcpListener, routes: Router, tls: Option<TlsAcceptor>) -> Infallible {
     // The other descriptors are for watches and writes.
     let most = (descriptors::limit() / 4).clamp(1, MOST_CONNECTIONS) as usize;
     let mut open = Vec::<Connection>::new();
@@ -67,7 +70,17 @@ pub async fn serve(listener: TcpListener, routes: Router) -> Infallible {
             task.await.ok();
         }
         let (report, activity) = watch::channel(Activity::now(false));
-        open.push(Connection { activity, task: tokio::spawn(answer(stream, peer, routes.clone(), report)) });
+        let (routes, tls) = (routes.clone(), tls.clone());
+        stream.set_nodelay(true).ok();
+        let task = tokio::spawn(async move {
+            let Some(tls) = tls else { return answer(stream, peer, routes, report, HEAD_TIMEOUT).await };
+            match tokio::time::timeout(HEAD_TIMEOUT, tls.accept(stream)).await {
+                Ok(Ok(stream)) => answer(stream, peer, routes, report, TLS_HEAD_TIMEOUT).await,
+                Ok(Err(error)) => tracing::debug!(%peer, %error, "TLS handshake failed"),
+                Err(_) => {}
+            }
+        });
+        open.push(Connection { activity, task });
     }
 }
 
@@ -76,6 +89,7 @@ async fn answer(
     peer: SocketAddr,
     routes: Router,
     report: watch::Sender<Activity>,
+    head_timeout: Duration,
 ) {
     let (activity, report) = (report.subscribe(), Arc::new(report));
     let service = service_fn(move |mut request: Request<Incoming>| {
@@ -89,14 +103,14 @@ async fn answer(
         }
     });
     let stalled = async {
-        let deadline = || activity.borrow().since + ANSWER_TIMEOUT;
+        let deadline = || activity.borrow().since + ANSWER_TIMEOUT.max(head_timeout);
         while Instant::now() < deadline() {
             sleep_until(deadline()).await;
         }
     };
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(HEAD_TIMEOUT)
+        .header_read_timeout(head_timeout)
         .max_header_size(LARGEST_HEAD)
         .max_buf_size(2 * LARGEST_HEAD)
         .serve_connection(TokioIo::new(stream), service);
@@ -116,7 +130,16 @@ mod tests {
             .route("/large", get(async || "x".repeat(1 << 20)))
             .route("/never", get(std::future::pending::<()>));
         let ((client, server), peer) = (duplex(4096), ([127, 0, 0, 1], 1).into());
-        (client, tokio::spawn(answer(server, peer, routes, watch::Sender::new(Activity::now(false)))))
+        (
+            client,
+            tokio::spawn(answer(
+                server,
+                peer,
+                routes,
+                watch::Sender::new(Activity::now(false)),
+                HEAD_TIMEOUT,
+            )),
+        )
     }
 
     #[tokio::test(start_paused = true)]

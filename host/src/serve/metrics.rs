@@ -14,10 +14,11 @@ use prometheus_client::{
     registry::Registry,
 };
 
+use super::plugin_metrics;
 use crate::{
     cluster::{Health, Watch},
     controller::Handle,
-    model::{CONTRACT, rules::Verb, status::Reason},
+    model::{CONTRACT, rules::Verb, stats::ReviewResult, status::Reason},
     rollout::Fleet,
 };
 
@@ -49,7 +50,9 @@ impl Collector for Scrape {
             "1 on the replica that writes",
             [(vec![], gauge(host.is_leading().into()))],
         )?;
-        plugins(out, &self.0.plugins().unwrap_or_default().into_iter().collect::<Vec<_>>())?;
+        let all: Vec<_> = self.0.plugins().unwrap_or_default().into_iter().collect();
+        plugins(out, &all)?;
+        plugin_metrics::encode(out, &all)?;
         watches(out, &host.client.watches.all())
     }
 }
@@ -119,6 +122,17 @@ fn plugins(out: &mut DescriptorEncoder, plugins: &[(String, Arc<Handle>)]) -> fm
         "pintle_http_requests",
         "HTTP requests that the plugin sent",
         stats().map(|(labels, stats)| (labels, stats.http_requests.clone())),
+    )?;
+    let reviews = stats().flat_map(|(labels, stats)| {
+        ReviewResult::ALL
+            .map(|result| (with(&labels, "result", result.as_str()), stats.reviews(result).clone()))
+    });
+    family(out, "pintle_webhook_requests", "Reviews that the API server asked for", reviews)?;
+    family(
+        out,
+        "pintle_webhook_duration_seconds",
+        "How long reviews took",
+        stats().map(|(labels, stats)| (labels, stats.review_seconds.clone())),
     )?;
     let requests = stats().flat_map(|(labels, stats)| {
         let verbs = Verb::ALL.into_iter().filter(|verb| *verb != Verb::Watch);

@@ -3,6 +3,8 @@
 mod connections;
 mod lookup;
 mod metrics;
+mod plugin_metrics;
+pub mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc};
 
@@ -27,13 +29,13 @@ pub async fn serve(listener: TcpListener, fleet: Arc<Fleet>) -> Result<()> {
         .route("/metrics", get(metrics::answer))
         .route("/lookup/{plugin}/{*key}", get(lookup::answer))
         .with_state(fleet);
-    match connections::serve(listener, routes).await {}
+    match connections::serve(listener, routes, None).await {}
 }
 
 async fn ready(State(fleet): State<Arc<Fleet>>) -> (StatusCode, &'static str) {
     if fleet.is_draining() {
         (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-    } else if fleet.is_warm() {
+    } else if fleet.is_ready() {
         (StatusCode::OK, "ok\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "starting\n")

@@ -20,7 +20,7 @@ pub struct Access<'a> {
     pub client: Client,
     pub scope: &'a Scope,
     pub objects: Box<dyn Objects + 'a>,
-    is_remote: bool,
+    pub is_remote: bool,
 }
 
 impl<'a> Access<'a> {
@@ -43,7 +43,12 @@ impl<'a> Access<'a> {
 
     pub async fn resolve(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, CallError> {
         names::check_kind(kind).map_err(invalid)?;
-        // Which APIs a cluster has is none of a plugin's business outside its own groups.
+        self.check_group(kind)?;
+        self.client.resolve(kind).await
+    }
+
+    /// Which APIs a cluster has is none of a plugin's business outside its own groups.
+    pub fn check_group(&self, kind: &Kind) -> Result<(), CallError> {
         if !self.scope.permissions.mention_group(kind.group()) {
             let plugin = &self.session.context.terms.grant.plugin;
             return Err(self
@@ -52,7 +57,7 @@ impl<'a> Access<'a> {
                 .terms
                 .deny(format!("plugin {plugin:?} may not use {kind}: {}", self.scope.remedy())));
         }
-        self.client.resolve(kind).await
+        Ok(())
     }
 
     pub fn allows(

@@ -29,6 +29,19 @@ pub fn key(resource: &Resource, namespace: &str, name: &str) -> Result<Key, Call
     Ok(resource.key(namespace, name))
 }
 
+/// A key with no name, for a request to a kind's whole collection.
+pub fn collection(resource: &Resource, namespace: &str) -> Result<Key, CallError> {
+    key(resource, namespace, "any").map(|key| Key::new(key.namespace(), ""))
+}
+
+/// An empty one is the object itself.
+pub fn checked_subresource(name: &str) -> Result<&str, CallError> {
+    if !name.is_empty() {
+        names::check_subresource(name).map_err(invalid)?;
+    }
+    Ok(name)
+}
+
 pub fn body(json: &str) -> Result<Document<'_>, CallError> {
     if json.len() > LARGEST_BODY {
         return Err(invalid(format!("a body of {} bytes is over the limit of {LARGEST_BODY}", json.len())));

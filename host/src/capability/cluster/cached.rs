@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{Session, View, metered::Metered, reads::Read};
 use crate::{
-    capability::{CallContext, Purpose, arguments::invalid},
+    capability::arguments::invalid,
     cluster::{Cursor, Freshness, Object, Objects, Page, Query, Resource, Write},
     model::{CallError, Key, manifest::Trigger},
 };
@@ -18,11 +18,7 @@ pub struct Cached<'a> {
 
 impl Cached<'_> {
     fn views<'s>(&'s self, resource: &'s Resource) -> impl Iterator<Item = &'s View> {
-        self.session
-            .cluster
-            .views
-            .iter()
-            .filter(move |view| view.resource.as_ref().is_some_and(|own| own.kind == resource.kind))
+        self.session.cluster.views.iter().filter(move |view| view.is_of(&resource.kind))
     }
 
     fn usable<'s>(&'s self, resource: &'s Resource, freshness: Freshness) -> impl Iterator<Item = &'s View> {
@@ -33,12 +29,12 @@ impl Cached<'_> {
 
     /// Comes before the read, so that no change can slip between the two.
     fn register(&self, resource: &Resource, read: impl Fn(usize, &View) -> Read) {
-        let Session { cluster, context: CallContext { key, purpose, .. }, usage } = self.session;
-        for (position, view) in cluster.views.iter().enumerate().filter(|_| *purpose == Purpose::Pass) {
+        let Some(own) = self.session.controller() else { return };
+        for (position, view) in own.views.iter().enumerate() {
             let same_kind = view.resource.as_ref().is_some_and(|own| own.kind.same_objects(&resource.kind));
             if same_kind && view.declared.trigger == (Trigger::Reads {}) {
-                let read = cluster.reads.register(key, read(position, view));
-                usage.reads.lock().insert(read);
+                let read = own.reads.register(&self.session.context.key, read(position, view));
+                self.session.usage.reads.lock().insert(read);
             }
         }
     }
@@ -72,6 +68,16 @@ impl Objects for Cached<'_> {
             return Err(invalid(format!("the manifest has no index on {path} of {}", resource.kind)));
         }
         self.register(resource, |position, view| Read::list(position, view, query));
+        if let Some((name, value)) = &query.computed {
+            let (view, indexes) = self.session.cluster.computed(resource, name)?;
+            if view.declared.is_metadata_only() && !query.freshness.metadata_only {
+                return Err(invalid(format!("the index {name:?} is on a watch that has only metadata")));
+            }
+            if let Some(watch) = view.watch_for(&query.namespace) {
+                watch.caught_up(&query.namespace).await?;
+            }
+            return project_all(indexes.page(name, value, query).await?, view, resource, query.freshness);
+        }
         // An index belongs to its watch, and so covers just what that selects.
         let is_whole = |view: &View| {
             index.is_some()
@@ -84,7 +90,7 @@ impl Objects for Cached<'_> {
             return self.server.list(resource, query).await;
         };
         watch.caught_up(&query.namespace).await?;
-        let mut page = {
+        let page = {
             let store = watch.store();
             let objects = store.scan(&query.namespace, index, query.cursor.after.as_ref());
             Page::fill(
@@ -93,12 +99,17 @@ impl Objects for Cached<'_> {
                 &Cursor::default(),
             )
         };
-        page.items = page
-            .items
-            .into_iter()
-            .map(|object| project(object, view, resource, query.freshness))
-            .collect::<Result<_, _>>()?;
-        Ok(page)
+        project_all(page, view, resource, query.freshness)
+    }
+
+    async fn subresource(
+        &self,
+        resource: &Arc<Resource>,
+        key: &Key,
+        name: &str,
+    ) -> Result<Arc<Object>, CallError> {
+        self.register(resource, |position, _| Read::object(position, key));
+        self.server.subresource(resource, key, name).await
     }
 
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError> {
@@ -108,6 +119,16 @@ impl Objects for Cached<'_> {
     fn peek(&self, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
         self.usable(resource, Freshness::default()).find_map(|view| view.peek(key))
     }
+}
+
+fn project_all(
+    page: Page,
+    view: &View,
+    resource: &Resource,
+    freshness: Freshness,
+) -> Result<Page, CallError> {
+    let items = page.items.into_iter().map(|object| project(object, view, resource, freshness));
+    Ok(Page { items: items.collect::<Result<_, _>>()?, next: page.next })
 }
 
 fn project(

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::Session;
 use crate::{
-    cluster::{Action, Client, Freshness, Object, Objects, Page, Query, Resource, Write},
+    cluster::{Client, Freshness, Object, Objects, Page, Query, Resource, Write},
     model::{CallError, Key, rules::Verb},
 };
 
@@ -39,13 +39,19 @@ impl Objects for Metered<'_> {
         Ok(self.session.usage.leftovers.lock().split(asked, whole))
     }
 
+    async fn subresource(
+        &self,
+        resource: &Arc<Resource>,
+        key: &Key,
+        name: &str,
+    ) -> Result<Arc<Object>, CallError> {
+        self.session.context.terms.stats.api_requests(Verb::Get).inc();
+        self.client.subresource(resource, key, name).await
+    }
+
     async fn write(&self, write: Write) -> Result<Option<Arc<Object>>, CallError> {
         self.session.context.pace().await?;
-        let (verb, subresource) = match &write.action {
-            Action::Create => (Verb::Create, ""),
-            Action::Patch { subresource, .. } => (Verb::Patch, subresource.as_str()),
-            Action::Delete => (Verb::Delete, ""),
-        };
+        let (verb, subresource) = (write.action.verb(), write.action.subresource());
         self.session.context.terms.stats.api_requests(verb).inc();
         let what = format!("{} {} {} {subresource}", verb.as_str(), write.resource.kind.kind, write.key);
         let dry_run = write.dry_run;

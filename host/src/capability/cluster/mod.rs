@@ -3,6 +3,8 @@
 mod access;
 pub mod bodies;
 mod cached;
+pub mod computed;
+mod discovery;
 mod kubeconfig;
 mod leftovers;
 mod metered;
@@ -15,5 +17,5 @@ mod session;
 mod view;
 mod writes;
 
-pub use session::{Cluster, Session, Usage};
+pub use session::{Cluster, ControllerViews, Session, Usage};
 pub use view::{View, cached_bytes, scopes};

@@ -23,7 +23,7 @@ const LEAST_ABSENT: usize = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Read {
-    /// The position of the watch in the revision's views.
+    /// The position of the watch in the controller's views.
     view: usize,
     anchor: Anchor,
     set: Option<Arc<Set>>,
@@ -93,8 +93,10 @@ impl Read {
     }
 }
 
-#[derive(Default)]
-pub struct Reads(Mutex<Maps>);
+pub struct Reads {
+    maps: Mutex<Maps>,
+    most_bytes: usize,
+}
 
 #[derive(Default)]
 struct Maps {
@@ -107,11 +109,15 @@ struct Maps {
 }
 
 impl Reads {
+    /// For one of a revision's controllers.
+    pub fn one_of(controllers: usize) -> Self {
+        Self { maps: Mutex::default(), most_bytes: MOST_BYTES / controllers }
+    }
     /// Returns the read as it was registered.
     pub fn register(&self, key: &Key, mut read: Read) -> Read {
-        let Maps { readers, by_key, bytes, .. } = &mut *self.0.lock();
+        let Maps { readers, by_key, bytes, .. } = &mut *self.maps.lock();
         let own = by_key.entry(key.clone()).or_insert_with(|| Vec::with_capacity(1));
-        if (own.len() >= MOST_PER_KEY || *bytes >= MOST_BYTES)
+        if (own.len() >= MOST_PER_KEY || *bytes >= self.most_bytes)
             && !readers.contains(&(read.clone(), key.clone()))
         {
             read = Read { view: read.view, anchor: Anchor::Any, set: None };
@@ -125,7 +131,7 @@ impl Reads {
 
     /// Forgets what only earlier passes read.
     pub fn keep_only(&self, key: &Key, current: &HashSet<Read>) {
-        let Maps { readers, by_key, bytes, .. } = &mut *self.0.lock();
+        let Maps { readers, by_key, bytes, .. } = &mut *self.maps.lock();
         let Some(own) = by_key.get_mut(key) else { return };
         for old in own.extract_if(.., |read| !current.contains(read)) {
             *bytes -= old.weight();
@@ -144,7 +150,7 @@ impl Reads {
         cached_objects: impl FnOnce() -> usize,
         is_absent: impl Fn(&Key) -> bool,
     ) {
-        let mut maps = self.0.lock();
+        let mut maps = self.maps.lock();
         let Some(own) = maps.by_key.get(key) else { return };
         // Its own creation wakes a key in any case.
         let is_of_itself =
@@ -161,7 +167,7 @@ impl Reads {
         let excess =
             if count > LEAST_ABSENT { count.saturating_sub(cached_objects().max(LEAST_ABSENT)) } else { 0 };
         for _ in 0..excess {
-            let mut maps = self.0.lock();
+            let mut maps = self.maps.lock();
             let Some(oldest) = maps.absent.pop_front() else { return };
             maps.is_listed_absent.remove(&oldest);
             drop(maps);
@@ -189,7 +195,7 @@ impl Reads {
         anchors.extend(
             indexes.flat_map(|path| path.texts(object.json())).map(|value| Anchor::Value(value.into())),
         );
-        let maps = self.0.lock();
+        let maps = self.maps.lock();
         let mut verdicts = HashMap::new();
         let mut keys = Vec::new();
         for anchor in anchors {
@@ -208,7 +214,7 @@ impl Reads {
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        self.0.lock().by_key.keys().cloned().collect()
+        self.maps.lock().by_key.keys().cloned().collect()
     }
 }
 
@@ -218,7 +224,7 @@ mod tests {
 
     #[test]
     fn absent_keys_are_forgotten_at_once_if_they_read_only_themselves_and_else_past_a_bound() {
-        let (reads, other) = (Reads::default(), Key::new("a", "other"));
+        let (reads, other) = (Reads::one_of(1), Key::new("a", "other"));
         let pass = |key: &Key, read| {
             reads.register(key, read);
             reads.note_absent(key, |view| view == 1, || 0, |_| true);
@@ -240,7 +246,7 @@ mod tests {
             index: None,
         });
         let heavy = Read { view: 1, anchor: Anchor::Any, set: Some(set) };
-        let (reads, key) = (Reads::default(), |number: usize| Key::new("a", &number.to_string()));
+        let (reads, key) = (Reads::one_of(1), |number: usize| Key::new("a", &number.to_string()));
         let kept =
             (0..5000).take_while(|number| reads.register(&key(*number), heavy.clone()) == heavy).count();
         assert!((500..2000).contains(&kept), "{kept}");

@@ -9,16 +9,18 @@ use parking_lot::Mutex;
 
 use super::{
     View,
+    computed::ComputedIndexes,
     leftovers::Leftovers,
     reads::{Read, Reads},
     seen::Seen,
     view::scopes,
 };
 use crate::{
-    capability::{CallContext, Terms},
+    capability::{CallContext, Purpose, Terms, arguments::invalid},
     cluster::{Client, Journal, Resource, Warnings},
-    model::CallError,
+    model::{CallError, Code, Key, selection::Selected},
     sandbox::Kubeconfig,
+    util::text::shorten,
 };
 
 /// The clusters as one revision sees them.
@@ -26,16 +28,19 @@ pub struct Cluster {
     pub terms: Arc<Terms>,
     /// Impersonates the grant's ServiceAccount, if it names one.
     pub client: Client,
-    /// The reconciled kind first, then the manifest's watches in order.
+    /// One for each of the selection's watches. Any of them answers any call's reads.
     pub views: Arc<[View]>,
-    pub reads: Reads,
+    /// One for each controller.
+    reads: Vec<Reads>,
     /// By kubeconfig text, so that passes share connections.
     pub(super) remotes: Mutex<HashMap<String, Client>>,
 }
 
 impl Cluster {
     pub fn new(terms: Arc<Terms>, client: Client, views: Arc<[View]>) -> Self {
-        Self { terms, client, views, reads: Reads::default(), remotes: Mutex::default() }
+        let controllers = &terms.selection.controllers;
+        let reads = controllers.iter().map(|_| Reads::one_of(controllers.len())).collect();
+        Self { terms, client, views, reads, remotes: Mutex::default() }
     }
 
     /// The namespaces to ask for every object of a kind that the revision is granted.
@@ -47,8 +52,52 @@ impl Cluster {
         Ok(scopes(resource, &withheld.served(&grant.local.namespaces)))
     }
 
-    pub fn primary(&self) -> &View {
+    /// The view that has this computed index.
+    pub fn computed(&self, resource: &Resource, name: &str) -> Result<(&View, &ComputedIndexes), CallError> {
+        let has_it = |view: &&View| {
+            view.is_of(&resource.kind) && view.declared.computed_indexes.iter().any(|own| own == name)
+        };
+        let unknown = || {
+            invalid(format!(
+                "the manifest has no computed index {:?} on {}",
+                shorten(name, 253),
+                resource.kind
+            ))
+        };
+        let view = self.views.iter().find(has_it).ok_or_else(unknown)?;
+        let unbuilt = || Code::Unavailable.because(format!("the index {name:?} has not been built yet"));
+        Ok((view, view.computed.as_ref().ok_or_else(unbuilt)?))
+    }
+
+    /// By its position in the selection.
+    pub fn controller(&self, position: usize) -> ControllerViews<'_> {
+        let selected = &self.terms.selection.controllers[position];
+        ControllerViews {
+            cluster: self,
+            selected,
+            views: &self.views[selected.watches.clone()],
+            reads: &self.reads[position],
+        }
+    }
+}
+
+/// The part of a revision's cluster that wakes one controller.
+#[derive(Clone, Copy)]
+pub struct ControllerViews<'a> {
+    pub cluster: &'a Cluster,
+    pub selected: &'a Selected,
+    /// The reconciled kind first, then its watches in order.
+    pub views: &'a [View],
+    pub reads: &'a Reads,
+}
+
+impl<'a> ControllerViews<'a> {
+    pub fn primary(self) -> &'a View {
         &self.views[0]
+    }
+
+    pub fn is_absent(self, key: &Key) -> bool {
+        self.primary().peek(key).is_none()
     }
 }
 
@@ -89,21 +138,28 @@ impl<'a> Session<'a> {
         Self { cluster, context, usage }
     }
 
+    /// `None` outside a pass.
+    pub fn controller(self) -> Option<ControllerViews<'a>> {
+        let Purpose::Pass(position) = self.context.purpose else { return None };
+        Some(self.cluster.controller(position))
+    }
+
     /// Waits for the writes that have been sent, and returns a line for each.
     pub async fn finish(self, succeeded: bool) -> Vec<String> {
         self.usage.journal.close().await;
-        if succeeded {
-            self.cluster.reads.keep_only(&self.context.key, &self.usage.reads.lock());
-        }
-        let Self { cluster, context: CallContext { key, .. }, .. } = self;
-        if cluster.primary().peek(key).is_none() {
-            let is_own_kind = |position: usize| {
-                cluster.views[position].declared.kind().same_objects(&cluster.primary().declared.kind())
-            };
-            let objects = || {
-                cluster.views.iter().flat_map(|view| &view.watches).map(|watch| watch.store().size().0).sum()
-            };
-            cluster.reads.note_absent(key, is_own_kind, objects, |key| cluster.primary().peek(key).is_none());
+        if let Some(own) = self.controller() {
+            let key = &self.context.key;
+            if succeeded {
+                own.reads.keep_only(key, &self.usage.reads.lock());
+            }
+            if own.is_absent(key) {
+                let is_own_kind =
+                    |position: usize| own.views[position].declared.kind().same_objects(&own.selected.kind);
+                let objects = || {
+                    own.views.iter().flat_map(|view| &view.watches).map(|watch| watch.store().size().0).sum()
+                };
+                own.reads.note_absent(key, is_own_kind, objects, |key| own.is_absent(key));
+            }
         }
         std::mem::take(&mut *self.usage.writes.lock())
     }

@@ -1,8 +1,9 @@
 use std::{collections::HashMap, sync::Arc};
 
+use super::computed::ComputedIndexes;
 use crate::{
     cluster::{Client, Object, Resource, Subscription, Watch, WatchSpec},
-    model::{Key, grant::Namespaces, manifest},
+    model::{Key, Kind, grant::Namespaces, manifest},
 };
 
 /// One of a manifest's watches, on the shared watches that cover exactly the namespaces served.
@@ -12,6 +13,8 @@ pub struct View {
     pub resource: Option<Arc<Resource>>,
     _indexes: Vec<Subscription>,
     pub watches: Vec<Arc<Watch>>,
+    /// Once its watches have synced, if it declares any.
+    pub computed: Option<ComputedIndexes>,
 }
 
 impl View {
@@ -33,7 +36,16 @@ impl View {
         let watches: Vec<_> = specs.map(|spec| client.watches.share(spec)).collect();
         let _indexes =
             watches.iter().flat_map(|watch| declared.indexes.iter().map(|path| watch.index(path))).collect();
-        Self { declared, resource, _indexes, watches }
+        Self { declared, resource, _indexes, watches, computed: None }
+    }
+
+    /// One that caches nothing, so that its reads go to the server.
+    pub fn closed(declared: manifest::Watch) -> Self {
+        Self { declared, resource: None, _indexes: Vec::new(), watches: Vec::new(), computed: None }
+    }
+
+    pub fn is_of(&self, kind: &Kind) -> bool {
+        self.declared.kind == kind.kind && self.declared.api_version == kind.api_version
     }
 
     pub fn watch_for(&self, namespace: &str) -> Option<&Arc<Watch>> {

@@ -7,27 +7,44 @@ use serde_json::json;
 
 use super::{
     access::Access,
-    bodies::{body, check_identity, check_list_edits, check_operations, complete, key},
+    bodies::{
+        body, check_identity, check_list_edits, check_operations, checked_subresource, collection, complete,
+        key,
+    },
     preconditions,
 };
 use crate::{
     capability::arguments::invalid,
-    cluster::{Action, Edit, Object, Resource, Save, SaveOptions, Write, hash},
+    cluster::{Action, Edit, Resource, Save, SaveOptions, Write, hash},
     json::{
         compare::same,
         document::{Json, Nulls},
         schema::{Schema, Shape, without_refused_nulls},
+        selector::Selector,
         write::{canonical, quoted, with_metadata},
     },
-    model::{CallError, Key, PatchType, names, rules::Verb},
+    model::{CallError, Key, PatchType, rules::Verb},
     sandbox::Reply,
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct CreateOptions {
+    subresource: String,
+    name: String,
     field_manager: String,
+    field_validation: String,
+    dry_run: bool,
     keep_nulls: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct UpdateOptions {
+    subresource: String,
+    field_manager: String,
+    field_validation: String,
+    dry_run: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,6 +52,9 @@ pub struct CreateOptions {
 pub struct PatchOptions {
     subresource: String,
     field_manager: String,
+    field_validation: String,
+    dry_run: bool,
+    strategic: bool,
     force: bool,
     keep_nulls: bool,
     uid: Option<String>,
@@ -47,6 +67,18 @@ pub struct DeleteOptions {
     uid: Option<String>,
     resource_version: Option<String>,
     propagation_policy: Option<String>,
+    grace_period_seconds: Option<i64>,
+    dry_run: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub struct CollectionOptions {
+    label_selector: Selector,
+    field_selector: String,
+    propagation_policy: Option<String>,
+    grace_period_seconds: Option<i64>,
+    dry_run: bool,
 }
 
 impl Access<'_> {
@@ -57,6 +89,9 @@ impl Access<'_> {
         object: String,
         options: CreateOptions,
     ) -> Result<Reply, CallError> {
+        if !options.subresource.is_empty() || !options.name.is_empty() {
+            return self.post(resource, namespace, object, options).await;
+        }
         let (key, mut object) = {
             let document = body(&object)?;
             let text = |field| metadata_text(document.root(), field);
@@ -71,7 +106,75 @@ impl Access<'_> {
             object = self.with_allowed_nulls(resource, &object).await?;
         }
         let write = Write::new(resource, &key, Action::Create, object, &self.manager(options.field_manager));
-        self.objects.write(write).await.map(|object| self.stored(object))
+        self.send(
+            Write { dry_run: options.dry_run, field_validation: options.field_validation, ..write },
+            None,
+            None,
+        )
+        .await
+    }
+
+    async fn post(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        object: String,
+        options: CreateOptions,
+    ) -> Result<Reply, CallError> {
+        let CreateOptions { subresource, name, field_manager, field_validation, dry_run, .. } = options;
+        if checked_subresource(&subresource)?.is_empty() {
+            return Err(invalid("a create takes a `name` only with a `subresource`"));
+        }
+        let key = key(resource, namespace, &name)?;
+        let object = of_any_kind(body(&object)?.root(), &key)?;
+        self.check(Verb::Create, resource, &subresource, &key)?;
+        let write =
+            Write::new(resource, &key, Action::Post { subresource }, object, &self.manager(field_manager));
+        self.send(Write { dry_run, field_validation, ..write }, None, None).await
+    }
+
+    /// Goes straight to the server, in a preview too, since it changes nothing.
+    pub(super) async fn review(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        object: String,
+        options: CreateOptions,
+    ) -> Result<Reply, CallError> {
+        if !options.subresource.is_empty() {
+            return Err(invalid("a review has no subresources"));
+        }
+        let key = collection(resource, namespace)?;
+        let object = complete(body(&object)?.root(), resource, &key)?;
+        self.check(Verb::Create, resource, "", &key)?;
+        self.session.context.terms.stats.api_requests(Verb::Create).inc();
+        Ok(Reply::Json(
+            self.client.review(&Write::new(resource, &key, Action::Create, object, "")).await?.json().into(),
+        ))
+    }
+
+    pub(super) async fn update(
+        &self,
+        resource: &Arc<Resource>,
+        key: Key,
+        object: String,
+        options: UpdateOptions,
+    ) -> Result<Reply, CallError> {
+        let UpdateOptions { subresource, field_manager, field_validation, dry_run } = options;
+        let action = Action::Update { subresource };
+        let (object, uid, version) = {
+            let document = body(&object)?;
+            let object = document.root();
+            let checked = if action.has_own_kind() {
+                of_any_kind(object, &key)
+            } else {
+                complete(object, resource, &key)
+            };
+            (checked?, metadata_text(object, "uid"), metadata_text(object, "resourceVersion"))
+        };
+        self.check(Verb::Update, resource, checked_subresource(action.subresource())?, &key)?;
+        let write = Write::new(resource, &key, action, object, &self.manager(field_manager));
+        self.send(Write { dry_run, field_validation, ..write }, uid, version).await
     }
 
     pub(super) async fn patch(
@@ -82,10 +185,23 @@ impl Access<'_> {
         patch: String,
         options: PatchOptions,
     ) -> Result<Reply, CallError> {
-        let PatchOptions { subresource, field_manager, force, keep_nulls, uid, resource_version } = options;
-        if !subresource.is_empty() {
-            names::check_subresource(&subresource).map_err(invalid)?;
-        }
+        let PatchOptions {
+            subresource,
+            field_manager,
+            field_validation,
+            dry_run,
+            strategic,
+            force,
+            keep_nulls,
+            uid,
+            resource_version,
+        } = options;
+        checked_subresource(&subresource)?;
+        let r#type = match (r#type, strategic) {
+            (PatchType::Merge, true) => PatchType::Strategic,
+            (_, true) => return Err(invalid("only a merge patch can be strategic")),
+            (r#type, false) => r#type,
+        };
         // Other subresources have kinds of their own.
         let same_kind = ["", "status"].contains(&&*subresource);
         let (mut patch, uid, version) = {
@@ -119,7 +235,7 @@ impl Access<'_> {
         }
         let action = Action::Patch { r#type, subresource, force };
         let write = Write::new(resource, &key, action, patch, &self.manager(field_manager));
-        preconditions::patch(self, write, uid, version).await.map(|object| self.stored(object))
+        self.send(Write { dry_run, field_validation, ..write }, uid, version).await
     }
 
     pub(super) async fn delete(
@@ -130,8 +246,30 @@ impl Access<'_> {
     ) -> Result<Reply, CallError> {
         self.check(Verb::Delete, resource, "", &key)?;
         let preconditions = json!({"uid": options.uid, "resourceVersion": options.resource_version});
-        let body = json!({"preconditions": preconditions, "propagationPolicy": options.propagation_policy});
-        self.objects.write(Write::new(resource, &key, Action::Delete, body, "")).await.map(|_| Reply::Nothing)
+        let mut body = delete_options(options.propagation_policy, options.grace_period_seconds);
+        body["preconditions"] = preconditions;
+        let write = Write::new(resource, &key, Action::Delete, body, "");
+        self.objects.write(Write { dry_run: options.dry_run, ..write }).await.map(|_| Reply::Nothing)
+    }
+
+    pub(super) async fn delete_collection(
+        &self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        options: CollectionOptions,
+    ) -> Result<Reply, CallError> {
+        let key = collection(resource, namespace)?;
+        self.check(Verb::DeleteCollection, resource, "", &key)?;
+        let action =
+            Action::DeleteCollection { labels: options.label_selector, fields: options.field_selector };
+        let write = Write::new(
+            resource,
+            &key,
+            action,
+            delete_options(options.propagation_policy, options.grace_period_seconds),
+            "",
+        );
+        self.objects.write(Write { dry_run: options.dry_run, ..write }).await.map(|_| Reply::Nothing)
     }
 
     /// Replies with the `before` for a later save: `after`, at the new version if no one else has written meanwhile.
@@ -196,9 +334,30 @@ impl Access<'_> {
         if named.is_empty() { self.session.context.terms.field_manager() } else { named }
     }
 
-    fn stored(&self, object: Option<Arc<Object>>) -> Reply {
-        Reply::Json(object.map_or_else(|| "{}".into(), |object| self.hand_out(&object, true)))
+    async fn send(
+        &self,
+        write: Write,
+        uid: Option<String>,
+        version: Option<String>,
+    ) -> Result<Reply, CallError> {
+        // Either would have the uid and version of the stored object, but not its contents.
+        let is_as_stored = !write.dry_run && !write.action.has_own_kind();
+        let reply = preconditions::send(self, write, uid, version).await?;
+        Ok(Reply::Json(reply.map_or_else(|| "{}".into(), |object| self.hand_out(&object, is_as_stored))))
     }
+}
+
+/// The body for a subresource, which has a kind of its own and the object's name.
+fn of_any_kind(object: Json, key: &Key) -> Result<String, CallError> {
+    check_identity(object, None, key)?;
+    Ok(with_metadata(object, &[("name", &quoted(key.name()))]))
+}
+
+fn delete_options(
+    propagation_policy: Option<String>,
+    grace_period_seconds: Option<i64>,
+) -> serde_json::Value {
+    json!({"propagationPolicy": propagation_policy, "gracePeriodSeconds": grace_period_seconds})
 }
 
 /// An empty one counts as absent.

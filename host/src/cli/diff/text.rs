@@ -12,9 +12,11 @@ use crate::{
 };
 
 /// Escaped already, since its colours are control codes too.
-pub fn of(kind: &str, pass: &PreviewResult) -> Result<String> {
+pub fn of(pass: &PreviewResult) -> Result<String> {
     let coloured = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let mut out = lines([format!("{kind} {}", pass.key)]);
+    let controller =
+        if pass.controller.is_empty() { String::new() } else { format!(", by {}", pass.controller) };
+    let mut out = lines([format!("{} {}{controller}", pass.kind, pass.key)]);
     let mut line = |indent: usize, mark: char, text: String| {
         let text = printable(&text);
         let colour = [('+', 32), ('-', 31), ('~', 33), ('!', 31)]

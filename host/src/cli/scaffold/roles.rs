@@ -10,8 +10,10 @@ use crate::{
     model::{
         manifest::Manifest,
         rules::{Permission, Permissions, Rule, Verb},
+        settings::SecretSetting,
         source::Reference,
     },
+    rollout::webhooks::{CONFIGURATION_KINDS, configuration_name},
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -29,7 +31,13 @@ pub struct Roles<'a> {
 }
 
 impl Roles<'_> {
-    pub fn all(&self, manifest: &Manifest, crds: &[Value], account: Option<&Reference>) -> Vec<Value> {
+    pub fn all(
+        &self,
+        manifest: &Manifest,
+        crds: &[Value],
+        settings: &[SecretSetting],
+        account: Option<&Reference>,
+    ) -> Vec<Value> {
         let asked = Permissions::of(&manifest.permissions.rules);
         let is_watched = |asked_for: &&Permission| {
             matches!(asked_for.verb, Verb::List | Verb::Watch)
@@ -41,6 +49,29 @@ impl Roles<'_> {
             let names = crds.iter().filter_map(|crd| crd["metadata"]["name"].as_str());
             let read = rule("apiextensions.k8s.io", "customresourcedefinitions", &["get"], names);
             for_host.entry(String::new()).or_default().push(read);
+        }
+        let (configuration, mut wide) = (configuration_name(self.plugin), Vec::new());
+        for kind in configuration_kinds(manifest) {
+            wide.push(rule(
+                "admissionregistration.k8s.io",
+                &format!("{}s", kind.to_lowercase()),
+                &["get", "patch"],
+                [configuration.as_str()],
+            ));
+        }
+        if !manifest.conversions.is_empty() {
+            let names = manifest.conversions.iter().map(|conversion| conversion.crd.as_str());
+            wide.push(rule("apiextensions.k8s.io", "customresourcedefinitions", &["get", "patch"], names));
+        }
+        let secrets: BTreeSet<_> = settings
+            .iter()
+            .map(|setting| (&setting.secret.namespace, setting.secret.name.as_str()))
+            .collect();
+        let secrets = secrets
+            .into_iter()
+            .map(|(namespace, name)| (namespace.clone(), rule("", "secrets", &["list", "watch"], [name])));
+        for (namespace, rule) in wide.into_iter().map(|rule| (String::new(), rule)).chain(secrets) {
+            for_host.entry(namespace).or_default().push(rule);
         }
         let Some(account) = account else { return self.for_host(for_host) };
 
@@ -91,14 +122,24 @@ impl Roles<'_> {
 
     /// Whether its Events may be about cluster-scoped objects, and so outside its namespaces.
     fn has_events_elsewhere(&self, manifest: &Manifest, asked: &Permissions) -> bool {
-        let primary = manifest.primary();
-        let may_be_primary =
-            |asked: &&Permission| asked.verb == Verb::Watch && asked.group == primary.group();
+        let primaries: Vec<_> =
+            manifest.all_controllers().iter().map(|controller| controller.kind.kind()).collect();
+        let may_be_primary = |asked: &&Permission| {
+            asked.verb == Verb::Watch && primaries.iter().any(|primary| asked.group == primary.group())
+        };
         let mut candidates = asked.iter().filter(may_be_primary);
         !self.namespaces.is_empty()
             && asked.allow(Verb::Create, "", "events", "")
             && candidates.any(|asked| self.scopes.is_cluster_scoped(&asked.group, &asked.resource))
     }
+}
+
+/// The kinds of webhook configuration that the plugin needs.
+pub fn configuration_kinds(manifest: &Manifest) -> impl Iterator<Item = &str> {
+    let kinds = CONFIGURATION_KINDS.into_iter().zip([true, false]);
+    kinds
+        .filter(|(_, mutating)| manifest.webhooks.iter().any(|webhook| webhook.mutating == *mutating))
+        .map(|(kind, _)| kind)
 }
 
 fn rule<'n>(group: &str, resource: &str, verbs: &[&str], names: impl IntoIterator<Item = &'n str>) -> Rule {

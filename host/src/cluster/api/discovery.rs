@@ -9,19 +9,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use parking_lot::Mutex;
 
 use super::{Api, Request};
 use crate::{
     cluster::{Resource, error::unreadable, resource::root},
     model::{CallError, Code, Kind, names},
+    util::text::shorten,
 };
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const KEEP_FOUND: Duration = Duration::from_secs(60);
 const KEEP_MISSING: Duration = Duration::from_secs(1);
 const MOST_GROUPS: usize = 1024;
+const MOST_VERSIONS: usize = 64;
 /// In one group version.
 const MOST_UNLISTED: usize = 1024;
 /// A remote cluster may be hostile, and what it answers here is kept.
@@ -30,6 +32,8 @@ const LARGEST_REPLY: usize = 1 << 20;
 pub struct Discovery {
     api: Api,
     groups: Mutex<HashMap<String, Arc<Group>>>,
+    /// By group, with when they were asked for.
+    versions: Mutex<HashMap<String, (Instant, Vec<String>)>>,
 }
 
 #[derive(Default)]
@@ -59,7 +63,7 @@ impl Known {
 
 impl Discovery {
     pub fn new(api: Api) -> Self {
-        Self { api, groups: Mutex::default() }
+        Self { api, groups: Mutex::default(), versions: Mutex::default() }
     }
 
     /// `None` if the server does not serve the kind.
@@ -70,6 +74,69 @@ impl Discovery {
             Some(answer) => Ok(answer),
             None => Box::pin(self.ask(kind)).await,
         }
+    }
+
+    /// The resources that are `wanted`. With the version `*`, each kind is at its preferred one.
+    pub async fn search(
+        &self,
+        pattern: &Kind,
+        wanted: impl Fn(&Resource) -> bool,
+    ) -> Result<Vec<Arc<Resource>>, CallError> {
+        let api_versions = match (pattern.group(), pattern.version()) {
+            ("", "*") => vec!["v1".into()],
+            (group, "*") => self.api_versions(group).await?,
+            _ => vec![pattern.api_version.clone()],
+        };
+        let mut found: Vec<Arc<Resource>> = Vec::new();
+        for api_version in api_versions {
+            // Asking for a kind that is not there renews its whole group version.
+            let absent = Kind::new(&api_version, "NoSuchKind");
+            let group = self.group(&absent);
+            let matching = || {
+                group
+                    .known
+                    .lock()
+                    .resources
+                    .iter()
+                    .filter(|resource| wanted(resource))
+                    .cloned()
+                    .collect::<Vec<_>>()
+            };
+            let is_known = !found.is_empty() || !matching().is_empty();
+            if !is_known || group.known.lock().at.is_none_or(|at| at.elapsed() >= KEEP_FOUND) {
+                self.ask(&absent).await?;
+            }
+            for resource in matching() {
+                if !found.iter().any(|known| known.kind.same_objects(&resource.kind)) {
+                    found.push(resource);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// In the server's order of preference.
+    async fn api_versions(&self, group: &str) -> Result<Vec<String>, CallError> {
+        if let Some((at, known)) = self.versions.lock().get(group)
+            && at.elapsed() < if known.is_empty() { KEEP_MISSING } else { KEEP_FOUND }
+        {
+            return Ok(known.clone());
+        }
+        let listed = CallError::optional(
+            self.api.fetch::<APIGroup>(Request::get(format!("/apis/{group}")).timeout(PATIENCE)).await,
+        )?;
+        if listed.is_none() {
+            self.api.check_ready().await?;
+        }
+        let versions = listed.into_iter().flat_map(|listed| listed.versions).take(MOST_VERSIONS);
+        let listed: Vec<_> =
+            versions.map(|listed| format!("{group}/{}", shorten(&listed.version, 80))).collect();
+        let mut known = self.versions.lock();
+        if known.len() >= MOST_GROUPS {
+            known.clear();
+        }
+        known.insert(group.into(), (Instant::now(), listed.clone()));
+        Ok(listed)
     }
 
     async fn ask(&self, kind: &Kind) -> Result<Option<Arc<Resource>>, CallError> {

@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 use super::{Api, Request};
 use crate::{
     cluster::{Object, object::hash},
-    model::{CallError, Code, Kind},
+    model::{CallError, Code, Key, Kind},
     util::{
         bucket::Bucket,
         text::{printable, printable_lines, shorten},
@@ -37,6 +37,19 @@ struct Memory {
     series: HashMap<u64, (String, u32)>,
 }
 
+/// The object that an Event is about.
+pub struct Subject {
+    pub kind: Kind,
+    pub key: Key,
+    pub uid: String,
+}
+
+impl Subject {
+    pub fn of(kind: &Kind, object: &Object) -> Self {
+        Self { kind: kind.clone(), key: object.key.clone(), uid: object.metadata().uid.0.into() }
+    }
+}
+
 /// Events about cluster-scoped objects live in this namespace.
 pub const FALLBACK_NAMESPACE: &str = "default";
 
@@ -56,9 +69,22 @@ impl Recorder {
     }
 
     pub fn record(&self, kind: &Kind, object: &Object, warning: bool, reason: &str, message: &str) {
+        self.record_with(&Subject::of(kind, object), warning, reason, message, &json!({}));
+    }
+
+    /// `extra` is a merge patch for the Event.
+    pub fn record_with(
+        &self,
+        Subject { kind, key, uid }: &Subject,
+        warning: bool,
+        reason: &str,
+        message: &str,
+        extra: &Value,
+    ) {
         let (reason, message) = (shorten(&printable(reason), 128), shorten(&printable_lines(message), 1024));
         let now = jiff::Timestamp::now();
-        let series = hash((object.uid, warning, &reason, &message));
+        let object = hash((key, uid));
+        let series = hash((object, warning, &reason, &message, extra));
         let mut memory = self.memory.lock();
         if memory.series.len().max(memory.by_object.len()) >= REMEMBERED {
             (memory.series, memory.by_object) = Default::default();
@@ -66,13 +92,12 @@ impl Recorder {
         if let Some((_, count)) = memory.series.get_mut(&series) {
             *count = count.saturating_add(1);
         }
-        if !(memory.by_object.entry(object.uid).or_insert(PER_OBJECT).take(Instant::now())
+        if !(memory.by_object.entry(object).or_insert(PER_OBJECT).take(Instant::now())
             && memory.all.take(Instant::now()))
         {
             return;
         }
-        let stem: String = object
-            .key
+        let stem: String = key
             .name()
             .chars()
             .filter(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || *c == '-')
@@ -86,18 +111,19 @@ impl Recorder {
             )
         };
         let (name, count) = memory.series.entry(series).or_insert_with(|| (new_name(), 1));
-        let namespace = Some(object.key.namespace()).filter(|namespace| !namespace.is_empty());
+        let namespace = Some(key.namespace()).filter(|namespace| !namespace.is_empty());
         let time = format!("{now:.0}");
-        let _dropped_if_full = self.outbox.try_send(json!({
+        let mut event = json!({
             "metadata": {"name": name, "namespace": namespace.unwrap_or(FALLBACK_NAMESPACE)},
             "involvedObject": {
-                "apiVersion": kind.api_version, "kind": kind.kind, "namespace": namespace, "name": object.key.name(),
-                "uid": object.metadata().uid.0,
+                "apiVersion": kind.api_version, "kind": kind.kind, "namespace": namespace, "name": key.name(), "uid": uid,
             },
             "type": if warning { "Warning" } else { "Normal" },
             "reason": reason, "message": message, "count": count, "firstTimestamp": time, "lastTimestamp": time,
             "source": {"component": self.source}, "reportingComponent": self.source,
-        }));
+        });
+        json_patch::merge(&mut event, extra);
+        let _dropped_if_full = self.outbox.try_send(event);
     }
 }
 

@@ -60,6 +60,7 @@ pub struct Request {
     content_type: &'static str,
     body: Bytes,
     timeout: Duration,
+    is_resent: bool,
 }
 
 impl Request {
@@ -72,6 +73,7 @@ impl Request {
             content_type: json,
             body: Bytes::new(),
             timeout: TIMEOUT,
+            is_resent: true,
         }
     }
 
@@ -112,6 +114,11 @@ impl Request {
 
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// For a request to which 429 is an answer, as it is to an eviction that a budget forbids.
+    pub fn only_once(self) -> Self {
+        Self { is_resent: false, ..self }
     }
 }
 
@@ -157,7 +164,7 @@ impl Api {
             may_send()?;
             self.send_once(request.clone()).await
         };
-        resend_while_throttled(request.timeout, send).await
+        resend_while_throttled(if request.is_resent { request.timeout } else { Duration::ZERO }, send).await
     }
 
     /// A server that is starting denies kinds and permissions that it has.

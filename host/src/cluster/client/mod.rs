@@ -4,26 +4,28 @@ pub mod connect;
 pub mod edit;
 mod pages;
 pub mod patience;
+mod request;
 pub mod save;
 
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use http::Method;
+
 use parking_lot::Mutex;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Write,
+    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Watch,
+    WatchSpec, Write,
     api::{discovery::Discovery, schemas::Schemas},
     cache::{doubts::Part, watches::Watches},
     error::unreadable,
     object::hash,
 };
 use crate::{
-    json::{path, write::with},
-    model::{CallError, Code, Key, Kind, PatchType, source::Reference},
+    json::path,
+    model::{CallError, Code, Key, Kind, source::Reference},
 };
 
 #[derive(Clone)]
@@ -89,6 +91,31 @@ impl Client {
             .ok_or_else(|| Code::Invalid.because(format!("the cluster does not serve {kind}")))
     }
 
+    /// A watch on one object, which RBAC can allow by name.
+    pub async fn watch_one(&self, kind: &Kind, object: &Reference) -> Result<Arc<Watch>, CallError> {
+        let fields = Part::object(&Key::new(&object.namespace, &object.name)).field_selector();
+        Ok(self.watches.share(WatchSpec {
+            namespace: object.namespace.clone(),
+            fields,
+            ..WatchSpec::all(self.require(kind).await?)
+        }))
+    }
+
+    /// See [`Discovery::search`].
+    pub async fn search(
+        &self,
+        pattern: &Kind,
+        wanted: impl Fn(&Resource) -> bool,
+    ) -> Result<Vec<Arc<Resource>>, CallError> {
+        self.discovery.search(pattern, wanted).await
+    }
+
+    /// Posts an access or token review, which stores nothing.
+    pub async fn review(&self, write: &Write) -> Result<Object, CallError> {
+        let reply = self.api.send(request::of(write)?).await?;
+        Object::parse(str::from_utf8(&reply).map_err(unreadable)?, &write.resource.kind, false)
+    }
+
     /// Every page of a live list.
     pub async fn list_all(
         &self,
@@ -111,7 +138,7 @@ impl Client {
             _ => self.api.fence.check(),
         };
         let known = self.watches.newest(&write.resource, &write.key);
-        let sent = self.api.send_if(request(&write)?, may_send).await;
+        let sent = self.api.send_if(request::of(&write)?, may_send).await;
         let result = sent
             .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
         result.map_err(|error| {
@@ -137,10 +164,18 @@ impl Client {
         reply: &str,
     ) -> Result<Option<Arc<Object>>, CallError> {
         let Write { resource, key, action, dry_run, .. } = write;
-        let is_subresource =
-            matches!(action, Action::Patch { subresource, .. } if !["", "status"].contains(&&**subresource));
-        let kind =
-            if is_subresource || *action == Action::Delete { kind_of(reply) } else { resource.kind.clone() };
+        if matches!(action, Action::DeleteCollection { .. }) {
+            if *dry_run {
+                return Object::parse(reply, &kind_of(reply), false).map(|list| Some(Arc::new(list)));
+            }
+            self.watches.doubt(resource, &part(write));
+            return Ok(None);
+        }
+        let kind = if action.has_own_kind() || *action == Action::Delete {
+            kind_of(reply)
+        } else {
+            resource.kind.clone()
+        };
         let object = Arc::new(Object::parse(reply, &kind, false)?);
         let removed = if kind == resource.kind {
             let metadata = object.metadata();
@@ -148,6 +183,7 @@ impl Client {
             (deleted_at_once || metadata.is_final()).then_some(object.uid)
         } else {
             path::member(reply, "details")
+                .filter(|_| *action == Action::Delete)
                 .and_then(|details| path::text_member(details, "uid"))
                 .map(|uid| hash(&*uid))
         };
@@ -196,6 +232,20 @@ impl Objects for Client {
         Ok(object)
     }
 
+    async fn subresource(
+        &self,
+        resource: &Arc<Resource>,
+        key: &Key,
+        name: &str,
+    ) -> Result<Arc<Object>, CallError> {
+        let reply = self.api.send(Request::get(resource.path(key.namespace(), key.name(), name))).await?;
+        let object =
+            str::from_utf8(&reply).ok().and_then(|reply| Object::parse(reply, &kind_of(reply), false).ok());
+        object
+            .map(Arc::new)
+            .ok_or_else(|| Code::Invalid.because(format!("{resource}/{name} is not a JSON object")))
+    }
+
     /// One whole page of the server's, which may be more than a plugin should be given at once.
     async fn list(&self, resource: &Arc<Resource>, query: &Query) -> Result<Page, CallError> {
         let page = pages::read(&self.api, resource, query).await;
@@ -216,34 +266,6 @@ impl Objects for Client {
         });
         task.await.map_err(|error| Code::Unavailable.because(error))?
     }
-}
-
-fn request(write: &Write) -> Result<Request, CallError> {
-    let Write { resource, key, .. } = write;
-    let request = match &write.action {
-        Action::Create => Request::new(Method::POST, resource.path(key.namespace(), "", "")),
-        Action::Patch { r#type, subresource, force } => {
-            Request::new(Method::PATCH, resource.path(key.namespace(), key.name(), subresource))
-                .param("force", if *force { "true" } else { "" })
-                .content_type(match r#type {
-                    PatchType::Merge => "application/merge-patch+json",
-                    PatchType::Json => "application/json-patch+json",
-                    PatchType::Apply => "application/apply-patch+yaml",
-                })
-        }
-        Action::Delete => {
-            // With a body, the server reads a delete's options from there alone.
-            let options =
-                with(write.document()?.root(), &[("dryRun", if write.dry_run { r#"["All"]"# } else { "" })]);
-            return Ok(
-                Request::new(Method::DELETE, resource.path(key.namespace(), key.name(), "")).json(options)
-            );
-        }
-    };
-    Ok(request
-        .param("fieldManager", &write.field_manager)
-        .param("dryRun", if write.dry_run { "All" } else { "" })
-        .json(&write.body))
 }
 
 /// Where to look for the effect of a write.
@@ -272,6 +294,7 @@ fn without_secrets(resource: &Resource, mut error: CallError) -> CallError {
             .min();
         if let Some(quote) = quote {
             error.message.replace_range(quote.., "(withheld, since it may quote the Secret)");
+            error.body = None;
         }
     }
     error

@@ -25,6 +25,7 @@ pub async fn read(api: &Api, resource: &Resource, query: &Query) -> Result<Page,
         // An index may look beyond metadata, so the server cannot be asked to drop the rest.
         let request = Request::get(resource.path(&query.namespace, "", ""))
             .param("labelSelector", &query.labels.to_string())
+            .param("fieldSelector", &query.fields)
             .param("limit", &length.to_string())
             .param("continue", token)
             .metadata_only(query.freshness.metadata_only && query.index.is_none(), true);

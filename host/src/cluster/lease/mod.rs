@@ -2,3 +2,4 @@
 
 pub mod election;
 pub mod presence;
+pub mod roster;

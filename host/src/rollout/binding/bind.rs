@@ -2,34 +2,37 @@
 
 use std::{pin::pin, slice, sync::Arc, time::Duration};
 
-use serde_json::Value;
-
-use super::{audit, shipped_crds};
+use super::{audit, converters, shipped_crds};
 use crate::{
-    capability::{Capabilities, PluginShared, Terms, View, cached_bytes},
-    cluster::Resource,
-    controller::Revision,
+    capability::{
+        Capabilities, PluginShared, Terms, View, cached_bytes, cluster::computed::ComputedIndexes,
+        settings::Settings,
+    },
+    cluster::{Client, Resource},
+    controller::{Revision, indexers},
     loader::Program,
     model::{
         CallError, Code,
         grant::{Attempt, Grant},
         manifest,
         plugin::Limits,
+        revision::RevisionStatus,
         rules::Verb,
+        selection::Selection,
         status::{Reason, Verdict},
     },
     rollout::{
         Desired, Host,
         environment::{KeptWatches, Placement, Resolved},
     },
-    sandbox::Guest,
+    sandbox::{Fault, Guest},
 };
 
 const MEASURE_EVERY: Duration = Duration::from_millis(20);
 
-pub async fn resolve(host: &Host, program: &Program) -> Result<Resolved, Verdict> {
+pub async fn resolve(host: &Host, selection: &Selection) -> Result<Resolved, Verdict> {
     let mut resolved = Vec::new();
-    for watch in program.manifest.all_watches() {
+    for watch in &selection.watches {
         let resource =
             host.client.resolve(&watch.kind()).await.map_err(|error| Reason::Degraded.because(error))?;
         if resource.is_none() && !watch.optional {
@@ -44,12 +47,12 @@ pub async fn resolve(host: &Host, program: &Program) -> Result<Resolved, Verdict
 pub async fn bind(
     host: &Host,
     program: &Program,
-    Placement { grant, limits, resolved }: Placement,
+    Placement { grant, limits, selection, reuses_instances, resolved }: Placement,
     shared: PluginShared,
     kept: KeptWatches,
 ) -> Result<Arc<Revision>, Verdict> {
     let earlier = std::mem::take(&mut *kept.lock());
-    let declared = program.manifest.all_watches();
+    let declared = selection.watches.clone();
     let watched: Vec<_> = declared
         .iter()
         .zip(&resolved)
@@ -59,41 +62,79 @@ pub async fn bind(
     shipped_crds::check(&host.client.api, &program.manifest).await?;
     let withheld = audit::check(host, &grant, &resolved).await?;
 
+    let settings = open_settings(host, &program.record).await?;
+    if host.webhooks.is_some() {
+        converters::check(&host.client, &program.manifest).await?;
+    }
     let served = withheld.served(&grant.local.namespaces);
     let open = |(watch, resource)| View::open(&host.client, watch, resource, &served);
-    let views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();
+    let mut views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();
     drop(earlier);
     sync(&views, &limits).await.inspect_err(|verdict| {
         if verdict.reason == Reason::Degraded {
             *kept.lock() = views.iter().flat_map(|view| &view.watches).cloned().collect();
         }
     })?;
-    let guest = Guest::new(
-        &host.loader.sandbox,
-        &program.code.compiled,
-        &limits,
-        Revision::instances(limits.concurrency()),
+    let (sandbox, no_room) = (&host.loader.sandbox, |fault: Fault| Reason::Degraded.because(fault));
+    let guest =
+        Guest::new(sandbox, &program.code.compiled, &limits, limits.concurrency()).map_err(no_room)?;
+    let mut indexed: Vec<_> =
+        views.iter_mut().filter(|view| !view.declared.computed_indexes.is_empty()).collect();
+    if !indexed.is_empty() {
+        let code = indexers(&guest, &grant.plugin, &program.record).map_err(no_room)?;
+        for view in &mut indexed {
+            let indexes =
+                ComputedIndexes::start(&view.declared, &view.watches, code.clone(), &sandbox.runtime);
+            indexes.built().await;
+            view.computed = Some(indexes);
+        }
+    }
+    let client = client_for(host, &grant, &shared)?;
+    let terms = Terms::new(
+        program.manifest.clone(),
+        selection,
+        grant,
+        withheld,
+        limits,
+        reuses_instances,
+        shared.stats.clone(),
     );
-    let guest = guest.map_err(|fault| Reason::Degraded.because(fault))?;
+    let capabilities = Capabilities::new(terms, settings, client, views.into(), host.roots.clone(), &shared);
+    Revision::new(program.record.clone(), capabilities, guest).map(Arc::new).map_err(no_room)
+}
+
+pub async fn open_settings(host: &Host, record: &RevisionStatus) -> Result<Arc<Settings>, Verdict> {
+    Settings::open(&host.client, record).await.map_err(|error| match error.status {
+        Some(403) => Reason::PermissionsMissing.because(format!(
+            "{error}. The host needs list and watch on it, as `pintle scaffold --settings-from` prints"
+        )),
+        _ => Reason::Degraded.because(error),
+    })
+}
+
+/// The client that makes a plugin's requests.
+pub fn client_for(host: &Host, grant: &Grant, shared: &PluginShared) -> Result<Client, Verdict> {
     let client = match &grant.service_account {
         Some(account) => {
             host.client.impersonating(account).map_err(|error| Reason::InvalidPlugin.because(error))?
         }
         None => host.client.clone(),
     };
-    let client = client.with_warning_handler(shared.warnings.logger(Some(&grant.plugin)));
-    let terms = Terms::new(program.manifest.clone(), grant, withheld, limits, shared.stats);
-    let settings = Value::from(program.record.settings.clone()).to_string();
-    let capabilities =
-        Capabilities::new(terms, settings, client, views.into(), host.roots.clone(), shared.lookup);
-    Ok(Arc::new(Revision::new(program.record.clone(), capabilities, guest)))
+    Ok(client.with_warning_handler(shared.warnings.logger(Some(&grant.plugin))))
 }
 
 /// Binds a program outside any supervisor, to look at what it would do.
 pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Result<Arc<Revision>, Verdict> {
     let (grant, limits) =
         (desired.grant(&program.manifest, &host.namespaces)?, desired.plugin.spec.limits.clone());
-    let placement = Placement { grant, limits, resolved: resolve(host, program).await? };
+    let selection = Arc::new(desired.selection(&program.manifest));
+    let placement = Placement {
+        grant,
+        limits,
+        resolved: resolve(host, &selection).await?,
+        selection,
+        reuses_instances: false,
+    };
     let revision = bind(host, program, placement, PluginShared::default(), KeptWatches::default()).await?;
     let withheld = &revision.terms.withheld;
     if withheld.is_empty() { Ok(revision) } else { Err(Reason::PermissionsMissing.because(withheld)) }

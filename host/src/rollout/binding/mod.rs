@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod bind;
 pub mod claims;
+mod converters;
 mod reviewer;
 mod shipped_crds;
 
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::{
     loader::Program,
-    model::{manifest::Role, revision::RevisionStatus, status::Reason},
+    model::{manifest::Role, revision::RevisionStatus, selection::Selection, status::Reason},
 };
 
 /// Mostly answered from memory, so it can be frequent.
@@ -34,8 +35,10 @@ pub struct Binding<E: Environment> {
     /// A revoked revision, kept so that its watches need no new list when it is bound again.
     outgoing: Option<Arc<E::Revision>>,
     kept: KeptWatches,
-    claim: Option<Arc<Claim>>,
-    resolving: Task<(), Resolved>,
+    claims: Vec<Arc<Claim>>,
+    /// With the names that it was made for.
+    selection: Option<(Option<Vec<String>>, Arc<Selection>)>,
+    resolving: Task<Option<Vec<String>>, Resolved>,
     binding: Task<Placement, Arc<E::Revision>>,
     reviewer: Reviewer,
 }
@@ -48,7 +51,8 @@ impl<E: Environment> Binding<E> {
             bound: None,
             outgoing: None,
             kept: KeptWatches::default(),
-            claim: None,
+            claims: Vec::new(),
+            selection: None,
             resolving: Task::new(&context.notify).refreshing(RESOLVE_EVERY),
             binding: Task::new(&context.notify),
             reviewer: Reviewer::new(context),
@@ -105,31 +109,46 @@ impl<E: Environment> Binding<E> {
             self.outgoing = self.revoke();
         }
 
+        self.selection.take_if(|(names, _)| *names != spec.controllers);
+        let selection = self
+            .selection
+            .get_or_insert_with(|| (spec.controllers.clone(), Arc::new(desired.selection(&program.manifest))))
+            .1
+            .clone();
         let resolve = || {
-            let (environment, program) = (environment.clone(), program.clone());
-            async move { environment.resolve(&program).await }
+            let (environment, selection) = (environment.clone(), selection.clone());
+            async move { environment.resolve(&selection).await }
         };
-        let Some(resolved) = self.resolving.poll((), resolve) else { return starting() };
+        let Some(resolved) = self.resolving.poll(spec.controllers.clone(), resolve) else {
+            return starting();
+        };
         let resolved = resolved.inspect_err(|verdict| {
             if verdict.reason == Reason::WaitingForCRD {
                 self.stop();
             }
         })?;
         if program.manifest.role == Role::Controller {
-            let is_namespaced = resolved[0].as_ref().is_some_and(|primary| primary.namespaced);
-            let territory = Territory {
-                kind: program.manifest.primary(),
-                namespaces: grant.local.namespaces.clone().filter(|_| is_namespaced),
-                labels: program.manifest.claimed_labels(),
-            };
-            let claim = context.claims.claim(desired.plugin.name(), territory, spec.share_kind);
-            if !matches!(claim, Ok(Progress::Ready(_))) {
-                self.stop();
+            let mut claims = Vec::new();
+            for controller in &selection.controllers {
+                let is_namespaced =
+                    resolved[controller.watches.start].as_ref().is_some_and(|primary| primary.namespaced);
+                let territory = Territory {
+                    kind: controller.kind.clone(),
+                    namespaces: grant.local.namespaces.clone().filter(|_| is_namespaced),
+                    labels: controller.claimed_labels.clone(),
+                };
+                let claim = context.claims.claim(desired.plugin.name(), territory, spec.share_kind);
+                if !matches!(claim, Ok(Progress::Ready(_))) {
+                    self.stop();
+                }
+                claims.push(ready!(claim));
             }
-            self.claim = Some(ready!(claim));
+            self.claims = claims;
         }
 
-        let placement = Placement { grant, limits: spec.limits.clone(), resolved };
+        let (limits, reuses_instances) =
+            (desired.limits(&program.manifest), desired.reuses_instances(&program.manifest));
+        let placement = Placement { grant, limits, selection, reuses_instances, resolved };
         let revision = match &self.bound {
             Some((bound, revision)) if *bound == placement && access == Some(Access::Unchanged) => {
                 revision.clone()
@@ -143,7 +162,7 @@ impl<E: Environment> Binding<E> {
                 let bound = self.binding.poll(placement.clone(), bind).transpose().inspect_err(|verdict| {
                     // It keeps its kind through an outage, but not while it waits for someone to act.
                     if self.bound.is_none() && verdict.reason != Reason::Degraded {
-                        self.claim = None;
+                        self.claims.clear();
                     }
                 });
                 let Some(revision) = bound? else { return starting() };
@@ -153,12 +172,13 @@ impl<E: Environment> Binding<E> {
             }
         };
         self.binding.reset();
+        self.kept.lock().clear();
         Ok(Progress::Ready(revision))
     }
 
     pub fn stop(&mut self) {
         self.revoke();
-        self.claim = None;
+        self.claims.clear();
         self.binding.reset();
         self.kept.lock().clear();
     }

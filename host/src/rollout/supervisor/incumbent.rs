@@ -24,7 +24,7 @@ pub struct Incumbent<E: Environment> {
     pub binding: Option<Binding<E>>,
     pub previous: Option<RevisionStatus>,
     inherited: Option<Inherited<E>>,
-    reservation: Option<Arc<Claim>>,
+    reservations: Vec<Arc<Claim>>,
 }
 
 /// What status says is the last good revision, until that is the `binding`. It was made so by an earlier run of
@@ -38,10 +38,11 @@ struct Inherited<E: Environment> {
 impl<E: Environment> Incumbent<E> {
     pub fn new(status: &PluginStatus, desired: &Desired, context: &SupervisorContext<E>) -> Self {
         let held = status.active.as_ref().filter(|active| active.role == Role::Controller);
-        let reservation = held.map(|active| {
-            context.claims.reserve(desired.plugin.name(), active.primary(), desired.plugin.spec.share_kind)
-        });
-        let mut incumbent = Self { binding: None, previous: None, inherited: None, reservation };
+        let spec = &desired.plugin.spec;
+        let kinds = held.into_iter().flat_map(|active| active.kinds(spec.controllers.as_deref()));
+        let reservations =
+            kinds.map(|kind| context.claims.reserve(desired.plugin.name(), kind, spec.share_kind)).collect();
+        let mut incumbent = Self { binding: None, previous: None, inherited: None, reservations };
         incumbent.inherit(status, context);
         incumbent
     }
@@ -86,7 +87,7 @@ impl<E: Environment> Incumbent<E> {
         let own = self.binding.as_mut().map(|binding| binding.poll(desired, context));
         let outcome = self.restore(desired, context).or(own);
         if !outcome.as_ref().is_some_and(is_loading) {
-            self.reservation = None;
+            self.reservations.clear();
         }
         if let Some(outcome) = outcome {
             ready!(outcome);
@@ -118,11 +119,11 @@ impl<E: Environment> Incumbent<E> {
 
     pub fn replace(&mut self, successor: Binding<E>) {
         self.previous = self.record().filter(|old| old.revision != successor.id()).or(self.previous.take());
-        (self.binding, self.inherited, self.reservation) = (Some(successor), None, None);
+        (self.binding, self.inherited, self.reservations) = (Some(successor), None, Vec::new());
     }
 
     pub fn stop(&mut self) {
-        self.reservation = None;
+        self.reservations.clear();
         self.inherited.iter_mut().for_each(|inherited| inherited.binding = None);
         self.binding.iter_mut().for_each(Binding::stop);
     }

@@ -10,6 +10,7 @@ use crate::{
         plugin::Limits,
         revision::RevisionStatus,
         rollout::Candidate,
+        settings::SecretSetting,
         source::{Settings, Source},
         status::{PluginStatus, Reason, Verdict},
     },
@@ -23,6 +24,8 @@ use crate::{
     },
 };
 
+type LoadInput = (Source, Settings, Vec<SecretSetting>, Stamp, Limits);
+
 pub struct Lifecycle<E: Environment> {
     pub context: SupervisorContext<E>,
     pub state: State<E>,
@@ -30,7 +33,7 @@ pub struct Lifecycle<E: Environment> {
     /// All that outlasts a restart.
     pub status: PluginStatus,
     /// The spec's revision. It is polled in most states, since a file can change under an unchanged spec.
-    loading: Task<(Source, Settings, Stamp, Limits), Loaded<E>>,
+    loading: Task<LoadInput, Loaded<E>>,
     /// What the spec's reference was last resolved to.
     pinned: Option<(Source, String)>,
 }
@@ -165,6 +168,7 @@ impl<E: Environment> Lifecycle<E> {
     /// Ready when the spec's revision is the last good one.
     fn advance(&mut self, last_good: &Outcome, desired: &Desired) -> Outcome {
         let program = ready!(self.load_specified(desired));
+        self.check_controllers(&program.record, desired)?;
         match self.incumbent.binding.as_mut().filter(|active| active.id() == program.record.revision) {
             // The same bytes may have come from a new source.
             Some(active) => active.program = program,
@@ -177,6 +181,24 @@ impl<E: Environment> Lifecycle<E> {
         }
         (self.state, self.status.candidate) = (State::Current, None);
         Ok(Progress::Ready(()))
+    }
+
+    /// A name may be that of an older revision's controller, so that one spec can carry a plugin over a renaming.
+    fn check_controllers(&mut self, specified: &RevisionStatus, desired: &Desired) -> Result<(), Verdict> {
+        let Some(wanted) = &desired.plugin.spec.controllers else { return Ok(()) };
+        let names = |record: &RevisionStatus| {
+            record.controllers.iter().flatten().map(|own| own.name.clone()).collect::<Vec<_>>()
+        };
+        let older: Vec<_> =
+            self.incumbent.record().iter().chain(&self.incumbent.previous).flat_map(names).collect();
+        let own = names(specified);
+        let Some(unknown) = wanted.iter().find(|name| !own.contains(name) && !older.contains(name)) else {
+            return Ok(());
+        };
+        self.state = State::Loading;
+        Err(Reason::InvalidPlugin.because(format!(
+            "spec.controllers: the plugin has no controller named {unknown:?}; it has {own:?}"
+        )))
     }
 
     fn load_specified(&mut self, desired: &Desired) -> Outcome<Loaded<E>> {
@@ -217,6 +239,7 @@ impl<E: Environment> Lifecycle<E> {
         let input = (
             request.source.clone(),
             request.settings.clone(),
+            request.settings_from.clone(),
             environment.stamp(&request),
             request.limits.clone(),
         );
@@ -332,7 +355,9 @@ impl<E: Environment> Lifecycle<E> {
 }
 
 fn check_succession(old: &RevisionStatus, new: &RevisionStatus) -> Result<(), Verdict> {
-    if old.primary().same_objects(&new.primary()) && old.role == new.role {
+    // Named controllers may come and go.
+    let has_names = old.controllers.is_some() || new.controllers.is_some();
+    if (has_names || old.primary().same_objects(&new.primary())) && old.role == new.role {
         return Ok(());
     }
     let [old, new] = [old, new].map(|record| format!("{:?} of {}", record.role, record.primary()));

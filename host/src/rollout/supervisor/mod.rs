@@ -14,6 +14,7 @@ mod retirement;
 mod simulation;
 mod state;
 mod verdict;
+mod webhook_keeper;
 
 use std::{
     collections::BTreeSet,
@@ -30,22 +31,24 @@ use self::{
     report::Reporter,
     retirement::Retirement,
     state::State,
+    webhook_keeper::WebhookKeeper,
 };
 use super::{
     Desired, Host,
     binding::{Binding, claims::Claims},
     context::SupervisorContext,
+    progress::Progress,
+    webhooks::Served,
 };
 use crate::{
     capability::PluginShared,
     controller::{
-        Controller, PassHooks, Revision, Routing, guard,
+        PassHooks, Revision, Routing, Runner, guard,
         keepers::{Keeper, Keepers, Stake},
     },
     loader::{Home, Program},
     model::{
         manifest::Role,
-        revision::RevisionStatus,
         status::{GuardStatus, Reason},
     },
 };
@@ -56,9 +59,10 @@ const ROUND: Duration = Duration::from_millis(250);
 pub struct Supervisor {
     host: Arc<Host>,
     lifecycle: Lifecycle<PluginHost>,
-    pub controller: Controller,
+    pub runner: Runner,
     reporter: Reporter,
     retirement: Retirement,
+    webhooks: WebhookKeeper,
     keeper: Arc<Keeper>,
     /// The revisions that have been given passes, for as long as they exist.
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
@@ -80,13 +84,19 @@ impl Supervisor {
             keepers.join(desired.plugin.name(), Stake { keeps, is_loading: true, ..Stake::default() });
         Self {
             host: host.clone(),
-            controller: Controller::new(shared, hooks.clone(), keeper.clone(), &host.loader.sandbox.runtime),
+            webhooks: WebhookKeeper::new(host, &shared, hooks, &context.notify),
+            runner: Runner::new(shared, hooks.clone(), keeper.clone(), &host.loader.sandbox.runtime),
             reporter: Reporter::new(host, desired),
             retirement: Retirement::new(&keeper, &context.notify),
             keeper,
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
         }
+    }
+
+    /// It stays as it was once the supervisor has ended, so that a host that is stopping can go on answering.
+    pub fn served(&self) -> watch::Receiver<Served> {
+        self.webhooks.holdings.served.subscribe()
     }
 
     /// Runs until `updates` is closed, which means that the plugin is no longer wanted, or until `shutdown`.
@@ -112,9 +122,12 @@ impl Supervisor {
         }
         let desired = updates.borrow().clone();
         let plugin = desired.plugin.name();
-        self.controller.stop();
+        self.runner.stop();
         tracing::debug!(plugin, "plugin stopping");
-        self.controller.wait_idle().await;
+        self.runner.wait_idle().await;
+        if updates.has_changed().is_err() {
+            self.webhooks.leave(&desired, &self.lifecycle.status.webhooks).await;
+        }
         // With a Lease, a standby may be about to go on.
         let why = match (shutdown.is_cancelled(), &self.host.lease) {
             (false, _) => Some("its host's --selector no longer matches it, and no other host has taken it"),
@@ -128,14 +141,19 @@ impl Supervisor {
     }
 
     fn round(&mut self, desired: &Desired) {
-        let decision = self.lifecycle.round(desired);
+        let mut decision = self.lifecycle.round(desired);
         self.route(&decision, desired);
-        self.controller.handle.can_take_over.store(self.can_take_over(&decision, desired), Ordering::Relaxed);
+        let may_register = self.leads() && self.reporter.has_recorded(desired, []);
+        self.webhooks.round(&mut self.lifecycle, desired, &mut decision.verdict, may_register);
+        let manifests: Vec<_> = self.bindings().map(|binding| &binding.program.manifest).collect();
+        self.runner.handle.shared.metrics.keep_only(manifests.iter().flat_map(|manifest| &manifest.metrics));
+        let can_take_over = self.can_take_over(&decision, desired) && !self.webhooks.holdings.is_opening();
+        self.runner.handle.can_take_over.store(can_take_over, Ordering::Relaxed);
         // Whoever sees `Suspended` may rely on it that no pass writes any more.
-        if desired.plugin.spec.suspend && !self.controller.is_idle() {
+        if desired.plugin.spec.suspend && !self.runner.is_idle() {
             return;
         }
-        *self.controller.handle.reason.write() = decision.verdict.reason;
+        *self.runner.handle.reason.write() = decision.verdict.reason;
         let writes = !self.lifecycle.state.is_following();
         self.reporter.report(desired, &mut self.lifecycle.status, &decision.verdict, writes);
     }
@@ -149,6 +167,10 @@ impl Supervisor {
             || !matches!(decision.verdict.reason, Reason::Loading | Reason::FetchFailed)
     }
 
+    fn leads(&self) -> bool {
+        !self.lifecycle.state.is_following() && self.host.is_leading()
+    }
+
     fn bindings(&self) -> impl Iterator<Item = &Binding<PluginHost>> {
         self.lifecycle.incumbent.binding.iter().chain(self.lifecycle.state.binding())
     }
@@ -156,12 +178,12 @@ impl Supervisor {
     fn route(&mut self, decision: &Decision<Revision>, desired: &Desired) {
         let Decision { active, canary, is_paused, .. } = decision;
         let is_new =
-            active.as_ref().map(Arc::as_ptr) != self.controller.handle.active().as_ref().map(Arc::as_ptr);
+            active.as_ref().map(Arc::as_ptr) != self.runner.handle.active().as_ref().map(Arc::as_ptr);
         let revisions = active.iter().chain(canary.iter().map(|(revision, _)| revision));
         let guarding: BTreeSet<_> = revisions.flat_map(|revision| guard::declared(revision)).collect();
-        let leads = !self.lifecycle.state.is_following() && self.host.is_leading();
+        let leads = self.leads();
         let observes = active.as_ref().is_some_and(|active| active.terms.manifest.role == Role::Observer);
-        self.controller.route(Routing {
+        self.runner.route(Routing {
             active: active.clone(),
             candidate: canary.clone(),
             passes: (leads || observes) && !is_paused,
@@ -201,7 +223,7 @@ impl Supervisor {
         let may_drop = leads
             && decision.active.is_some()
             && !status.has_canary()
-            && !self.controller.has_stray_guard_writes();
+            && !self.runner.has_stray_guard_writes();
         let (drops, mut keeps): (BTreeSet<_>, BTreeSet<_>) =
             held.iter().cloned().partition(|guard| may_drop && !is_wanted(guard));
         keeps.retain(|guard| self.reporter.has_recorded(desired, [guard]));
@@ -219,7 +241,7 @@ impl Supervisor {
     fn revoke_retired(&mut self, desired: &Desired) {
         for binding in self.lifecycle.incumbent.binding.iter().chain(self.lifecycle.state.binding()) {
             if let Some(revision) =
-                binding.revision().filter(|revision| self.controller.handle.routes_to(revision))
+                binding.revision().filter(|revision| self.runner.handle.routes_to(revision))
             {
                 let revision = Arc::downgrade(revision);
                 self.routed.retain(|(known, _)| !known.ptr_eq(&revision));
@@ -228,7 +250,7 @@ impl Supervisor {
         }
         self.routed.retain(|(revision, program)| {
             let Some(revision) = revision.upgrade() else { return false };
-            if !self.controller.handle.routes_to(&revision) {
+            if !self.runner.handle.routes_to(&revision) {
                 let grant = desired.grant(&program.manifest, &self.host.namespaces);
                 if grant.ok().as_ref() != Some(&revision.terms.grant)
                     || self.host.loader.check_trust(program).is_err()
@@ -242,19 +264,27 @@ impl Supervisor {
 
     /// A round for a Plugin that is being deleted.
     fn retire(&mut self, desired: &Desired) {
-        self.controller.route(Routing::default());
+        self.runner.route(Routing::default());
         self.revoke_retired(desired);
-        self.controller.handle.can_take_over.store(true, Ordering::Relaxed);
-        if !self.controller.is_idle() || self.lifecycle.state.is_following() {
+        self.runner.handle.can_take_over.store(true, Ordering::Relaxed);
+        // Conversions go on, since releasing the guards reads objects.
+        self.webhooks.hold(&self.lifecycle, desired, false);
+        if self.lifecycle.state.is_following() {
             return;
+        }
+        match self.webhooks.withdraw(desired, &self.lifecycle.status.webhooks, &self.reporter) {
+            Err(verdict) => return self.reporter.report(desired, &mut self.lifecycle.status, &verdict, true),
+            Ok(Progress::Ready(())) if self.runner.is_idle() => {}
+            Ok(_) => return,
         }
         self.lifecycle.incumbent.stop();
         self.lifecycle.halt();
         let status = &mut self.lifecycle.status;
-        let kind = status.active.as_ref().or(status.previous.as_ref()).map(RevisionStatus::primary);
+        let last = status.active.as_ref().or(status.previous.as_ref());
+        let kinds = last.map(|last| last.kinds(desired.plugin.spec.controllers.as_deref()));
         *self.keeper.stake.lock() =
             Stake { drops: status.guards.iter().cloned().collect(), ..Stake::default() };
-        if let Err(verdict) = self.retirement.finish(&self.host, desired, kind, &self.reporter) {
+        if let Err(verdict) = self.retirement.finish(&self.host, desired, kinds, &self.reporter) {
             self.reporter.report(desired, status, &verdict, true);
         }
     }
@@ -267,8 +297,9 @@ fn wanted_guards(binding: &Binding<PluginHost>, desired: &Desired, host: &Host) 
     }
     let Ok(grant) = desired.grant(&binding.program.manifest, &host.namespaces) else { return Vec::new() };
     let namespaces = grant.local.namespaces.unwrap_or_else(|| [String::new()].into());
-    let watches = binding.program.manifest.watches.iter();
+    let watches = desired.selection(&binding.program.manifest).watches;
     watches
+        .iter()
         .flat_map(|watch| {
             namespaces.iter().filter_map(|namespace| guard::placed_by(watch, namespace.clone()))
         })

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     capability::{PluginShared, cached_bytes},
@@ -13,9 +14,10 @@ use crate::{
     controller::{Revision, Tally, preview},
     loader::{Code, LoadRequest, Program, Stamp},
     model::{
-        Key,
+        Target,
         grant::Namespaces,
         rollout::{HttpPattern, PreviewSummary},
+        selection::Selection,
         status::{Reason, Verdict},
         withheld::Withheld,
     },
@@ -70,8 +72,8 @@ impl Environment for PluginHost {
         self.host.loader.load(request).await
     }
 
-    async fn resolve(&self, program: &Program) -> Result<Resolved, Verdict> {
-        bind::resolve(&self.host, program).await
+    async fn resolve(&self, selection: &Selection) -> Result<Resolved, Verdict> {
+        bind::resolve(&self.host, selection).await
     }
 
     async fn bind(
@@ -94,7 +96,10 @@ impl Environment for PluginHost {
     }
 
     async fn preview(&self, revision: Arc<Revision>, allowed_http: &[HttpPattern]) -> PreviewSummary {
-        let (keys, runtime) = (revision.distinct_keys(), self.host.loader.sandbox.runtime.clone());
+        let (own, runtime) = (revision.clone(), self.host.loader.sandbox.runtime.clone());
+        let keys = AbortOnDropHandle::new(runtime.spawn(async move { preview::keys(&own).await }))
+            .await
+            .expect("choosing keys does not panic");
         let mut passes = std::pin::pin!(preview::run(revision, keys, allowed_http, runtime));
         let mut totals = preview::Totals::default();
         while let Some(pass) = passes.next().await {
@@ -128,7 +133,10 @@ impl Running for Revision {
                 _ => {}
             }
         }
-        Ok(())
+        self.capabilities
+            .settings
+            .check()
+            .map_err(|error| Reason::Degraded.because(format!("{error}. Its last value is in use")))
     }
 
     fn withheld(&self) -> &Withheld {
@@ -153,7 +161,7 @@ impl Running for Revision {
         &self.tally
     }
 
-    fn keys(&self) -> Vec<Key> {
-        self.all_keys()
+    fn targets(&self) -> Vec<Target> {
+        self.all_targets()
     }
 }

@@ -65,6 +65,12 @@ impl Reporter {
                 .collect();
             tracing::info!(plugin, rules = rules.join(", "), "granting what the plugin asks for");
         }
+        if desired.plugin.spec.reuse_instances && !program.manifest.reusable {
+            let message =
+                "spec.reuseInstances has no effect, since the plugin's manifest does not say `reusable`";
+            tracing::warn!(plugin, message);
+            self.event(desired, true, "InstancesNotReused", message);
+        }
         tracing::info!(
             plugin,
             revision = record.revision,

@@ -76,7 +76,7 @@ impl Retirement {
         &mut self,
         host: &Arc<Host>,
         desired: &Desired,
-        kind: Option<Kind>,
+        kinds: Option<Vec<Kind>>,
         reporter: &Reporter,
     ) -> Result<(), Verdict> {
         self.releasing.reset();
@@ -100,10 +100,15 @@ impl Retirement {
                     recorder.record(&plugin::kind(), plugin, true, "GuardNotReleased", &stranded.message);
                 }
                 let granted = intersect(&desired.plugin.spec.permissions.namespaces, &host.namespaces);
-                let message = leftovers(&host.client, kind, &granted).await.unwrap_or_else(|error| {
-                    format!("Its objects and their finalizers stay, but cannot be counted: {error}")
-                });
-                recorder.record(&plugin::kind(), plugin, false, "Deleted", &message);
+                if kinds.is_none() {
+                    recorder.record(&plugin::kind(), plugin, false, "Deleted", "It never ran");
+                }
+                for kind in kinds.into_iter().flatten() {
+                    let message = leftovers(&host.client, kind, &granted).await.unwrap_or_else(|error| {
+                        format!("Its objects and their finalizers stay, but cannot be counted: {error}")
+                    });
+                    recorder.record(&plugin::kind(), plugin, false, "Deleted", &message);
+                }
                 let failed = |error| {
                     Reason::Degraded.because(format!("cannot remove the Plugin's finalizer: {error}"))
                 };
@@ -126,12 +131,7 @@ impl Retirement {
     }
 }
 
-async fn leftovers(
-    client: &Client,
-    kind: Option<Kind>,
-    namespaces: &Namespaces,
-) -> Result<String, CallError> {
-    let Some(kind) = kind else { return Ok("It never ran".into()) };
+async fn leftovers(client: &Client, kind: Kind, namespaces: &Namespaces) -> Result<String, CallError> {
     let (mut objects, mut held, mut places) = (0, 0, Vec::new());
     if let Some(resource) = client.resolve(&kind).await? {
         for namespace in scopes(&resource, namespaces) {

@@ -22,12 +22,13 @@ use crate::{
     controller::Tally,
     loader::{Home, LoadRequest, Program, Stamp},
     model::{
-        Key,
+        Key, Target,
         grant::Namespaces,
         manifest::{Manifest, Role},
         plugin::{self, Plugin},
         revision::RevisionStatus,
         rollout::{HttpPattern, PreviewSummary, in_share},
+        selection::Selection,
         status::{PluginStatus, Reason, Verdict},
         withheld::{Hindrance, Withheld},
     },
@@ -158,6 +159,8 @@ impl Environment for World {
             role: Role::Controller,
             source: request.source,
             settings: request.settings,
+            settings_from: Vec::new(),
+            controllers: None,
         };
         Ok(Arc::new(Program {
             record,
@@ -166,12 +169,12 @@ impl Environment for World {
         }))
     }
 
-    async fn resolve(&self, program: &Program<()>) -> Result<Resolved, Verdict> {
+    async fn resolve(&self, selection: &Selection) -> Result<Resolved, Verdict> {
         self.ask_server(10).await?;
         if self.faults.lock().crd_is_missing {
             return Err(Reason::WaitingForCRD.because("the CRD is missing"));
         }
-        let kind = program.manifest.primary();
+        let kind = selection.controllers[0].kind.clone();
         Ok(vec![Some(Arc::new(Resource { kind, plural: "pods".into(), namespaced: true, has_status: true }))])
     }
 
@@ -248,8 +251,8 @@ impl Running for Revision {
         &self.tally
     }
 
-    fn keys(&self) -> Vec<Key> {
-        self.keys.clone()
+    fn targets(&self) -> Vec<Target> {
+        self.keys.iter().map(|key| Target { controller: "".into(), key: key.clone() }).collect()
     }
 }
 
@@ -311,11 +314,11 @@ impl Simulation {
             .zip([false])
             .chain(decision.canary.iter().map(|(canary, _)| (canary, true)));
         for (revision, is_canary) in revisions.filter(|_| leads && !decision.is_paused) {
-            let is_own = |key: &Key| (percent > 0 && in_share(key, percent)) == is_canary;
+            let is_own = |target: &Target| (percent > 0 && in_share(&target.key, percent)) == is_canary;
             let mut tally = revision.tally.lock();
-            tally.hand_over(&[], is_own);
-            for key in revision.keys.iter().filter(|key| is_own(key)) {
-                tally.count(key, true, revision.id.starts_with("bad"), 0);
+            tally.hand_over(Vec::new(), is_own);
+            for target in revision.targets().into_iter().filter(is_own) {
+                tally.count(target, true, revision.id.starts_with("bad"), 0);
             }
         }
         decision

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use crate::{
     model::{
-        Key,
+        Target,
         rollout::{Candidate, Figures, in_share},
     },
     rollout::environment::Running,
@@ -23,7 +23,7 @@ pub struct Canary<R> {
     pub percent: u32,
     is_handed_over: bool,
     /// Keys that were failing when the candidate got them.
-    excused: HashSet<Key>,
+    excused: HashSet<Target>,
     /// As many again, which an earlier run of the host excused and did not name.
     excused_earlier: usize,
     failing_since: Option<Instant>,
@@ -75,13 +75,14 @@ impl<R: Running> Canary<R> {
 
     /// Until the active revision has had a pass on each of its keys, it is not known which were failing before.
     pub fn may_widen(&self) -> bool {
-        self.active.tally().lock().has_visited(|key| !in_share(key, self.percent))
+        self.active.tally().lock().has_visited(|target| !in_share(&target.key, self.percent))
     }
 
     pub fn resize(&mut self, percent: u32) {
         let active = self.active.tally().lock();
-        self.excused.extend(active.failing.iter().filter(|key| !in_share(key, self.percent)).cloned());
-        self.excused.retain(|key| in_share(key, percent));
+        self.excused
+            .extend(active.failing.iter().filter(|target| !in_share(&target.key, self.percent)).cloned());
+        self.excused.retain(|target| in_share(&target.key, percent));
         self.percent = percent;
     }
 
@@ -90,15 +91,20 @@ impl<R: Running> Canary<R> {
     }
 
     pub fn judge(&mut self, max_failure_percent: u32) -> Judgement {
-        let is_judged = |key: &Key| in_share(key, self.percent) && !self.excused.contains(key);
+        let is_judged =
+            |target: &Target| in_share(&target.key, self.percent) && !self.excused.contains(target);
         let (mut judged, all_visited): (HashSet<_>, _) = {
             let tally = self.candidate.tally().lock();
-            let failing = tally.failing.iter().filter(|key| is_judged(key)).cloned().collect();
-            (failing, tally.has_visited(|key| in_share(key, self.percent)))
+            let failing = tally.failing.iter().filter(|target| is_judged(target)).cloned().collect();
+            (failing, tally.has_visited(|target| in_share(&target.key, self.percent)))
         };
         let failing = judged.len().saturating_sub(self.excused_earlier);
         if failing > 0 {
-            judged.extend(self.candidate.keys().into_iter().filter(is_judged));
+            let all = self.candidate.targets();
+            let tally = self.candidate.tally().lock();
+            judged.extend(
+                all.into_iter().filter(|target| is_judged(target) && !tally.declined.contains(target)),
+            );
         }
         let of = judged.len().saturating_sub(self.excused_earlier);
         let too_many = failing * 100 > of * max_failure_percent as usize;

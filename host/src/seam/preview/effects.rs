@@ -5,11 +5,9 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::{
-    mask::{MASK, Mask},
-    overlay::{Edit, Overlay},
-};
+use super::overlay::{Edit, Overlay};
 use crate::{
+    capability::mask::{MASK, Mask},
     json::{
         difference::{Difference, differences},
         document::Json,

@@ -2,7 +2,7 @@
 
 pub mod effects;
 mod imitation;
-mod mask;
+
 mod overlay;
 
 use std::sync::Arc;
@@ -13,15 +13,15 @@ use serde::Serialize;
 
 use self::{
     effects::Effect,
-    mask::Mask,
     overlay::{DryRun, Overlay},
 };
 use super::Live;
 use crate::{
-    capability::{Capabilities, Purpose},
+    capability::{Capabilities, Purpose, mask::Mask},
     model::{
         CallError, Code, Key,
         rollout::{HttpPattern, without_secrets},
+        selection::Selected,
     },
     sandbox::{Call, ClusterCall, HttpRequest, Outcome, Reply, Seam},
     util::text::shorten,
@@ -66,6 +66,10 @@ pub struct OutsideCall {
 /// What one pass would do.
 #[derive(Debug, Serialize)]
 pub struct PreviewResult {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    pub controller: Arc<str>,
+    #[serde(skip)]
+    pub kind: String,
     #[serde(serialize_with = "as_text")]
     pub key: Key,
     pub effects: Vec<Effect>,
@@ -79,6 +83,19 @@ pub struct PreviewResult {
 }
 
 impl PreviewResult {
+    /// That of a pass that does nothing.
+    pub fn new(controller: &Selected, key: &Key) -> Self {
+        Self {
+            controller: controller.name.clone(),
+            kind: controller.kind.kind.clone(),
+            key: key.clone(),
+            effects: Vec::new(),
+            calls: Vec::new(),
+            error: None,
+            incomplete: false,
+            warnings: Vec::new(),
+        }
+    }
     pub fn has_nothing_to_show(&self) -> bool {
         self.effects.is_empty() && self.calls.is_empty() && self.error.is_none() && self.warnings.is_empty()
     }
@@ -89,25 +106,26 @@ fn as_text<S: serde::Serializer>(key: &Key, serializer: S) -> Result<S::Ok, S::E
 }
 
 impl Preview {
-    pub fn new(run: &Arc<PreviewRun>, key: &Key) -> Self {
-        let mut live = Live::new(&run.capabilities, key, Purpose::Pass);
+    pub fn new(run: &Arc<PreviewRun>, controller: usize, key: &Key) -> Self {
+        let mut live = Live::new(&run.capabilities, key, Purpose::Pass(controller));
         live.state.cluster.warnings = Some(Arc::default());
         Self { live, run: run.clone(), overlay: Overlay::default(), calls: Mutex::default() }
     }
 
-    pub async fn finish(&self, outcome: &Outcome) -> PreviewResult {
+    pub async fn finish(&self, controller: &Selected, outcome: &Outcome) -> PreviewResult {
         self.live.state.finish(outcome.error().is_none()).await;
         let (mut mask, incomplete) = (std::mem::take(&mut *self.overlay.mask.lock()), self.is_cut_short());
         mask.learn_from(&self.run.in_state.lock());
+        mask.learn_from(&self.live.state.settings.mask);
         let calls = std::mem::take(&mut *self.calls.lock());
         let warnings = self.live.state.cluster.warnings.iter().flat_map(|warnings| warnings.take());
         PreviewResult {
-            key: self.live.state.context.key.clone(),
             effects: effects::of(&self.overlay, &mask),
             calls: calls.into_iter().map(|call| OutsideCall { url: mask.text(&call.url), ..call }).collect(),
             error: outcome.error().filter(|_| !incomplete).map(|error| mask.text(error)),
             incomplete,
             warnings: warnings.map(|warning| mask.text(&warning)).collect(),
+            ..PreviewResult::new(controller, &self.live.state.context.key)
         }
     }
 
@@ -119,7 +137,12 @@ impl Preview {
         let mut access = self.live.state.session().open(&call).await?;
         let cluster =
             call.remote.as_ref().map(|at| format!("{}/{}", at.namespace, at.secret)).unwrap_or_default();
-        access.objects = Box::new(DryRun { real: access.objects, overlay: &self.overlay, cluster });
+        access.objects = Box::new(DryRun {
+            real: access.objects,
+            overlay: &self.overlay,
+            caches: &self.run.capabilities.cluster,
+            cluster,
+        });
         access.perform(call).await
     }
 
@@ -163,9 +186,13 @@ impl Seam for Preview {
             _ if self.is_cut_short() => Err(cut_short()),
             Call::Cluster(call) => self.live.state.context.in_time(self.dry_run(call)).await,
             Call::Http(request) => self.send(request).await,
-            Call::Event { .. } => {
-                self.run.capabilities.events.check(&self.live.state.context).map(|()| Reply::Nothing)
-            }
+            Call::Event { .. } => self
+                .run
+                .capabilities
+                .events
+                .check(&self.live.state.context, self.live.state.context.key.namespace())
+                .map(|()| Reply::Nothing),
+            Call::EventOn(event) => self.live.subject(&event).await.map(|_| Reply::Nothing),
             // Its lines would read as if these things had happened.
             Call::Log { .. } => Ok(Reply::Nothing),
             Call::StateSet { .. } => {
@@ -179,6 +206,7 @@ impl Seam for Preview {
             | Call::StateRemove { .. }
             | Call::StateLock { .. }
             | Call::StateUnlock { .. }
+            | Call::Metrics { .. }
             | Call::Publish { .. } => self.live.call(call).await,
         }
     }

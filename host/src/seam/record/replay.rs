@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     json::{document::Document, patch::merge_patch, path, write::with_metadata},
     model::{CallError, Code, Key},
-    sandbox::{Call, ClusterCall, Operation, Reply, Seam},
+    sandbox::{Call, ClusterCall, EventCall, Operation, Reply, Seam},
     seam::Exchange,
 };
 
@@ -46,8 +46,12 @@ impl Replay {
                 .collect()
         };
         let (times, random) = (numbers(Call::Now), numbers(Call::Random));
-        let is_aside =
-            |call: &Call| matches!(call, Call::Now | Call::Random | Call::Settings | Call::Log { .. });
+        let is_aside = |call: &Call| {
+            matches!(
+                call,
+                Call::Now | Call::Random | Call::Settings | Call::Log { .. } | Call::Metrics { .. }
+            )
+        };
         let script = exchanges.into_iter().filter(|exchange| !is_aside(&exchange.call)).collect();
         Self(Mutex::new(Position {
             script,
@@ -114,6 +118,7 @@ impl Seam for Replay {
                     }
                     return Ok(Reply::Number(now));
                 }
+                Call::Metrics { .. } => return Ok(Reply::Nothing),
                 _ if position.divergence.is_some() => Some(Err(diverged())),
                 Call::Log { message, .. } => {
                     position.transcript.push(format!("log: {message}"));
@@ -149,11 +154,7 @@ fn diverged() -> CallError {
 }
 
 pub fn is_read(call: &Call) -> bool {
-    matches!(
-        call,
-        Call::StateGet { .. }
-            | Call::Cluster(ClusterCall { operation: Operation::Get { .. } | Operation::List { .. }, .. })
-    )
+    matches!(call, Call::StateGet { .. }) || matches!(call, Call::Cluster(call) if call.is_read())
 }
 
 /// What cannot be read stands for itself, so that two such bodies are not taken for the same.
@@ -188,8 +189,10 @@ pub fn title(call: &Call) -> String {
         Call::Cluster(ClusterCall { operation, .. }) => match operation {
             Operation::Get { namespace, name }
             | Operation::Patch { namespace, name, .. }
+            | Operation::Update { namespace, name, .. }
             | Operation::Delete { namespace, name } => Key::new(namespace, name).to_string(),
-            Operation::List { namespace } => namespace.clone(),
+            Operation::List { namespace } | Operation::DeleteCollection { namespace } => namespace.clone(),
+            Operation::Discover => String::new(),
             Operation::Create { namespace, object: json } => {
                 Key::new(namespace, &metadata_text(json, "name")).to_string()
             }
@@ -198,7 +201,7 @@ pub fn title(call: &Call) -> String {
             }
         },
         Call::Http(request) => format!("{} {}", request.method, request.url),
-        Call::Event { reason, .. } => reason.clone(),
+        Call::Event { reason, .. } | Call::EventOn(EventCall { reason, .. }) => reason.clone(),
         _ => String::new(),
     };
     format!("{} {target}", call.name()).trim_end().into()
@@ -209,7 +212,7 @@ pub fn gist(call: &Call) -> Value {
     let details = match call {
         Call::Cluster(ClusterCall { operation, options, remote, kind }) => {
             let body = match operation {
-                Operation::Create { object, .. } => parsed(object),
+                Operation::Create { object, .. } | Operation::Update { object, .. } => parsed(object),
                 Operation::Patch { r#type, patch, .. } => {
                     json!({format!("{type:?}").to_lowercase(): parsed(patch)})
                 }

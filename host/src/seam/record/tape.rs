@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    json::path,
     model::CallError,
     sandbox::{Call, Reply, Seam},
 };
@@ -33,6 +34,13 @@ impl Tape {
         Self { inner, keeps_sensitive, exchanges: Mutex::new(Ok(Default::default())) }
     }
 
+    /// For a call whose exchanges cannot show that it holds credentials.
+    pub fn mark_sensitive(&self, why: &'static str) {
+        if !self.keeps_sensitive {
+            *self.exchanges.lock() = Err(why);
+        }
+    }
+
     pub fn finish(&self) -> Result<Vec<Exchange>, &'static str> {
         std::mem::replace(&mut *self.exchanges.lock(), Err("it is over")).map(|(exchanges, _)| exchanges)
     }
@@ -49,7 +57,14 @@ impl Tape {
 /// State counts, since that is where a plugin keeps its tokens.
 fn is_sensitive(call: &Call) -> bool {
     match call {
-        Call::Cluster(call) => call.remote.is_some() || call.kind.is_secret(),
+        Call::Cluster(call) => {
+            let is_token_request =
+                call.kind.kind == "ServiceAccount" && path::member(&call.options, "subresource").is_some();
+            call.remote.is_some()
+                || call.kind.is_secret()
+                || call.kind.kind == "TokenReview"
+                || is_token_request
+        }
         Call::Http(_) | Call::StateGet { .. } | Call::StateSet { .. } => true,
         _ => false,
     }
@@ -58,9 +73,10 @@ fn is_sensitive(call: &Call) -> bool {
 #[async_trait]
 impl Seam for Tape {
     async fn call(&self, call: Call) -> Result<Reply, CallError> {
-        if is_sensitive(&call) && !self.keeps_sensitive {
-            *self.exchanges.lock() =
-                Err("it used a Secret, state, HTTP or another cluster; --record-sensitive keeps such passes");
+        if is_sensitive(&call) {
+            self.mark_sensitive(
+                "it used a Secret, state, HTTP or another cluster; --record-sensitive keeps such passes",
+            );
         }
         self.write(call.size(), |exchanges| exchanges.push(Exchange { call: call.clone(), answer: None }));
         let answer = self.inner.call(call).await;
@@ -68,5 +84,9 @@ impl Seam for Tape {
             exchanges.last_mut().into_iter().for_each(|last| last.answer = Some(answer.clone()));
         });
         answer
+    }
+
+    fn generation(&self) -> Option<u64> {
+        self.inner.generation()
     }
 }

@@ -1,4 +1,4 @@
-//! Hides the values of Secrets wherever a previewed pass has copied them whole.
+//! Hides the values of Secrets wherever a plugin has copied them whole.
 
 use std::{cmp::Reverse, collections::BTreeSet};
 
@@ -35,6 +35,17 @@ impl Mask {
             let plain =
                 BASE64_STANDARD.decode(&*encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
             plain.as_deref().map(str::trim).into_iter().chain([&*encoded]).for_each(|value| self.add(value));
+        }
+    }
+
+    /// Also as it stands in JSON, in base64 and in a URL.
+    pub fn learn_text(&mut self, value: &str) {
+        let (trimmed, in_json) = (value.trim(), quoted(value.trim()));
+        if trimmed.len() >= SHORTEST_SECRET {
+            let in_url: String = url::form_urlencoded::byte_serialize(trimmed.as_bytes()).collect();
+            [trimmed, &in_json[1..in_json.len() - 1], &BASE64_STANDARD.encode(value), &in_url]
+                .into_iter()
+                .for_each(|form| self.add(form));
         }
     }
 

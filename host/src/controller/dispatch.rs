@@ -1,0 +1,125 @@
+//! Starts a plugin's passes, taking its controllers' queues in turn.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use parking_lot::RwLock;
+use tokio::sync::Notify;
+use tokio_util::task::TaskTracker;
+
+use super::{
+    PassHooks,
+    occupancy::Occupancy,
+    pass,
+    queue::End,
+    routes::Routes,
+    work::{self, Work},
+};
+use crate::model::{Key, Kind, selection::Selected};
+
+/// One controller's queue. It outlives revisions, so a swap loses no wake-up.
+#[derive(Clone)]
+pub struct Lane {
+    name: Arc<str>,
+    kind: Kind,
+    pub work: Arc<Work>,
+}
+
+#[derive(Default)]
+pub struct Dispatcher {
+    pub routes: RwLock<Routes>,
+    lanes: RwLock<Arc<[Lane]>>,
+    /// Passes at once, over all lanes.
+    capacity: AtomicUsize,
+    changed: Arc<Notify>,
+    occupancy: Occupancy,
+}
+
+impl Dispatcher {
+    pub fn lanes(&self) -> Arc<[Lane]> {
+        self.lanes.read().clone()
+    }
+
+    pub fn queue_of(&self, controller: &Selected) -> Arc<Work> {
+        let mut lanes = self.lanes.write();
+        if let Some(lane) =
+            lanes.iter().find(|lane| lane.name == controller.name && lane.kind.same_objects(&controller.kind))
+        {
+            return lane.work.clone();
+        }
+        let work = Arc::new(Work::new(&self.changed));
+        let lane = Lane { name: controller.name.clone(), kind: controller.kind.clone(), work: work.clone() };
+        *lanes = lanes.iter().cloned().chain([lane]).collect();
+        work
+    }
+
+    pub fn pause(&self) {
+        self.lanes().iter().for_each(|lane| lane.work.set_capacity(0));
+    }
+
+    /// Gives each lane the least concurrency that its revisions have, and drops those that are no longer in use.
+    pub fn fit(&self, routes: &Routes, runs: bool) {
+        let limit =
+            routes.wirings().map(|wiring| wiring.revision.terms.limits.concurrency()).min().unwrap_or(0);
+        if self.capacity.swap(limit as usize, Ordering::Relaxed) != limit as usize {
+            self.changed.notify_one();
+        }
+        let mut kept = Vec::new();
+        for lane in self.lanes().iter() {
+            let controllers = routes
+                .wirings()
+                .filter_map(|wiring| wiring.mapper_for(&lane.work))
+                .map(|mapper| mapper.reconciler());
+            let share =
+                controllers.map(|own| own.revision.terms.selection.concurrency(own.selected, limit)).min();
+            lane.work.set_capacity(share.filter(|_| runs).unwrap_or(0) as usize);
+            // While no revision runs, the next may still have that controller.
+            if share.is_some() || lane.work.running() > 0 || routes.active.is_none() {
+                kept.push(lane.clone());
+            }
+        }
+        if kept.len() != self.lanes().len() {
+            *self.lanes.write() = kept.into();
+        }
+    }
+
+    pub fn running(&self) -> usize {
+        self.lanes.read().iter().map(|lane| lane.work.running()).sum()
+    }
+
+    pub async fn run(self: Arc<Self>, hooks: Arc<PassHooks>, passes: TaskTracker) {
+        let mut turn = 0;
+        loop {
+            let (lanes, mut timer, mut next) = (self.lanes(), None, None);
+            let has_room = self.running() < self.capacity.load(Ordering::Relaxed);
+            for position in (0..lanes.len()).map(|step| (turn + step) % lanes.len()).filter(|_| has_room) {
+                let work = &lanes[position].work;
+                match work.try_next(|key: &Key| self.routes.read().of(key)?.mapper_for(work).cloned()) {
+                    Ok((job, mapper)) => {
+                        next = Some((position, job, mapper));
+                        break;
+                    }
+                    Err(due) => timer = timer.into_iter().chain(due).min(),
+                }
+            }
+            let Some((position, job, mapper)) = next else {
+                drop(lanes);
+                work::wait(&self.changed, timer).await;
+                continue;
+            };
+            turn = position + 1;
+            let Some(mapper) = mapper else {
+                // The key's revision lacks this controller, or has just stopped. Its successor revisits everything.
+                lanes[position].work.finish(&job.key, End::Done, |_| false);
+                continue;
+            };
+            let (dispatcher, hooks) = (self.clone(), hooks.clone());
+            passes.spawn(async move {
+                let _stay = dispatcher.occupancy.enter(mapper.reconciler(), &job.key).await;
+                pass::run(&mapper, &hooks, job).await
+            });
+        }
+    }
+}

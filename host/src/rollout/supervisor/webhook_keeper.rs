@@ -1,0 +1,211 @@
+//! Tells the holdings and the registrar which revisions the life cycle has, and adds their trouble to its verdict.
+
+use std::sync::Arc;
+
+use tokio::sync::Notify;
+
+use super::{lifecycle::Lifecycle, plugin_host::PluginHost, report::Reporter, state::State};
+use crate::{
+    capability::PluginShared,
+    cluster::{Freshness, Objects},
+    controller::PassHooks,
+    loader::Home,
+    model::{
+        Code,
+        manifest::Manifest,
+        plugin,
+        revision::RevisionStatus,
+        status::{Reason, Verdict, WebhookStatus},
+    },
+    rollout::{
+        Desired, Host,
+        binding::Binding,
+        progress::{Outcome, Progress, ready},
+        webhooks::{Holdings, Registrar, Wanted, configuration_name},
+    },
+};
+
+pub struct WebhookKeeper {
+    host: Arc<Host>,
+    pub holdings: Holdings,
+    registrar: Registrar,
+    has_withdrawn: bool,
+}
+
+impl WebhookKeeper {
+    pub fn new(
+        host: &Arc<Host>,
+        shared: &PluginShared,
+        hooks: &Arc<PassHooks>,
+        notify: &Arc<Notify>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            holdings: Holdings::new(host, shared, hooks, notify),
+            registrar: Registrar::new(host, notify),
+            has_withdrawn: false,
+        }
+    }
+
+    /// `may_register` holds on the leader, once a deletion of the Plugin would wait for the host.
+    pub fn round(
+        &mut self,
+        lifecycle: &mut Lifecycle<PluginHost>,
+        desired: &Desired,
+        verdict: &mut Verdict,
+        may_register: bool,
+    ) {
+        let has_webhooks =
+            lifecycle.incumbent.binding.iter().any(|active| active.program.manifest.has_webhooks());
+        let Some(endpoint) = self.host.webhooks.clone() else {
+            if has_webhooks
+                && verdict.reason == Reason::Running
+                && !matches!(desired.home, Home::CommandLine(_))
+            {
+                *verdict = Reason::Degraded
+                    .because(format!("{verdict}, but not its webhooks: the host needs --webhook-listen"));
+            }
+            return;
+        };
+        if !lifecycle.state.is_following() {
+            choose_converter(lifecycle);
+        }
+        self.hold(lifecycle, desired, verdict.reason == Reason::Loading);
+        let active = lifecycle.incumbent.binding.as_ref().map(Binding::id);
+        let registration = match may_register && desired.invalid.is_none() {
+            true => self.registrar.poll(
+                &endpoint,
+                &self.holdings,
+                active,
+                desired,
+                &mut lifecycle.status.webhooks,
+            ),
+            false if has_webhooks && self.host.is_leading() => {
+                Ok(Progress::Pending(Reason::Loading.because("registering its webhooks")))
+            }
+            false => return,
+        };
+        match (registration, verdict.reason) {
+            // Its watches may be waiting for the conversion.
+            (Err(trouble), Reason::Running | Reason::Loading | Reason::Degraded)
+            | (Ok(Progress::Pending(trouble)), Reason::Running) => *verdict = trouble,
+            _ => {}
+        }
+    }
+
+    pub fn hold(&mut self, lifecycle: &Lifecycle<PluginHost>, desired: &Desired, is_loading: bool) {
+        if self.host.webhooks.is_none() {
+            return;
+        }
+        let status = &lifecycle.status;
+        let of_binding = |binding: &Binding<PluginHost>, admits| Wanted {
+            record: binding.program.record.clone(),
+            program: Some(binding.program.clone()),
+            bound: binding.revision().map(|revision| revision.capabilities.clone()),
+            admits,
+        };
+        let of_record = |record: &RevisionStatus, admits| Wanted {
+            record: record.clone(),
+            program: None,
+            bound: None,
+            admits,
+        };
+        // A standby may still be binding what the leader has made active.
+        let led = status.active.as_ref().filter(|_| status.webhooks != WebhookStatus::default());
+        let registered =
+            status.previous.as_ref().filter(|previous| previous.revision == status.webhooks.revision);
+        let registered = self.holdings.record(&status.webhooks.revision).or(registered);
+        let wanted = [
+            lifecycle.incumbent.binding.as_ref().map(|active| of_binding(active, true)),
+            led.map(|record| of_record(record, true)),
+            registered.map(|record| of_record(record, true)),
+            lifecycle
+                .state
+                .binding()
+                .filter(|candidate| {
+                    status
+                        .webhooks
+                        .converter
+                        .as_ref()
+                        .is_some_and(|converter| converter.revision == candidate.id())
+                })
+                .map(|candidate| of_binding(candidate, false)),
+            status.webhooks.converter.as_ref().map(|record| of_record(record, false)),
+        ];
+        self.holdings.poll(wanted.into_iter().flatten().collect(), desired, is_loading);
+    }
+
+    /// For a Plugin that is being deleted. Ready once its admission webhooks are gone.
+    pub fn withdraw(&mut self, desired: &Desired, status: &WebhookStatus, reporter: &Reporter) -> Outcome {
+        if self.has_withdrawn {
+            return Ok(Progress::Ready(()));
+        }
+        if let Some(why) = ready!(self.registrar.withdraw(desired, status)) {
+            let name = configuration_name(desired.plugin.name());
+            reporter.event(
+                desired,
+                true,
+                "WebhooksNotRemoved",
+                &format!("Delete the webhook configurations named {name}, if they are still there: {why}"),
+            );
+        }
+        for crd in &status.conversion {
+            let message = format!(
+                "The CRD {crd} keeps its conversion webhook, which nothing serves now. Its objects can be read only in the version in which they are stored, until it has another converter"
+            );
+            reporter.event(desired, true, "ConversionLeftBehind", &message);
+        }
+        self.has_withdrawn = true;
+        Ok(Progress::Ready(()))
+    }
+
+    /// For a plugin that this host no longer has. One that has gone to another host keeps its registration.
+    pub async fn leave(self, desired: &Desired, status: &WebhookStatus) {
+        let plugin = desired.plugin.name();
+        if let Some(roster) = self.host.webhooks.as_ref().and_then(|endpoint| endpoint.roster.as_ref()) {
+            roster.hold(plugin, Default::default());
+        }
+        if self.has_withdrawn
+            || !self.host.is_leading()
+            || !self.registrar.may_have_registered(desired, status)
+        {
+            return;
+        }
+        if let Home::Cluster(known) = &desired.home {
+            let client = &self.host.client;
+            let read = async {
+                client.get(&client.require(&plugin::kind()).await?, &known.key, Freshness::LIVE).await
+            }
+            .await;
+            if !read.map_or_else(|error| error.code == Code::NotFound, |stored| stored.uid != known.uid) {
+                return;
+            }
+        }
+        if let Err(error) = self.registrar.removal(desired, status).await {
+            tracing::warn!(plugin, %error, "webhooks not removed");
+        }
+    }
+}
+
+/// A candidate converts the versions that the active revision lacks. It goes on after a rollback, since objects may be
+/// stored in them by now, until the spec's revision is the active one.
+fn choose_converter(lifecycle: &mut Lifecycle<PluginHost>) {
+    let active = lifecycle.incumbent.binding.as_ref().map(|active| &*active.program.manifest);
+    let converter = &mut lifecycle.status.webhooks.converter;
+    match lifecycle.state.binding() {
+        Some(candidate) if converts_more(&candidate.program.manifest, active) => {
+            *converter = Some(candidate.program.record.clone())
+        }
+        _ if matches!(lifecycle.state, State::Current) => *converter = None,
+        _ => {}
+    }
+}
+
+fn converts_more(candidate: &Manifest, active: Option<&Manifest>) -> bool {
+    candidate.conversions.iter().any(|wanted| {
+        let mut held = active.iter().flat_map(|active| &active.conversions);
+        !held.any(|held| {
+            held.crd == wanted.crd && wanted.versions.iter().all(|version| held.versions.contains(version))
+        })
+    })
+}

@@ -1,0 +1,65 @@
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::util::{text::shorten, units::Span};
+
+/// How a pass ended.
+#[derive(Debug, Clone, PartialEq, serde::Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    Done,
+    RequeueAfter(Duration),
+    Failed(String),
+    Terminal(String),
+    /// The plugin trapped, panicked or ran into a limit.
+    Crashed(String),
+}
+
+impl Outcome {
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Done | Self::RequeueAfter(_) => None,
+            Self::Failed(error) | Self::Terminal(error) | Self::Crashed(error) => Some(error),
+        }
+    }
+
+    pub fn map_error(self, change: impl FnOnce(&str) -> String) -> Self {
+        match self {
+            Self::Failed(error) => Self::Failed(change(&error)),
+            Self::Terminal(error) => Self::Terminal(change(&error)),
+            Self::Crashed(error) => Self::Crashed(change(&error)),
+            Self::Done | Self::RequeueAfter(_) => self,
+        }
+    }
+
+    pub(super) fn parse(json: &[u8]) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+        struct Result {
+            requeue_after_ms: Option<u64>,
+            error: Option<String>,
+            terminal: bool,
+        }
+        match serde_json::from_slice(json) {
+            Ok(Result { error: Some(error), terminal: true, .. }) => Self::Terminal(shorten(&error, 4000)),
+            Ok(Result { error: Some(error), .. }) => Self::Failed(shorten(&error, 4000)),
+            Ok(Result { requeue_after_ms: Some(ms), .. }) => {
+                Self::RequeueAfter(Duration::from_millis(ms).min(Span::LONGEST))
+            }
+            Ok(_) => Self::Done,
+            Err(error) => Self::Crashed(shorten(&format!("the plugin's result is invalid: {error}"), 1000)),
+        }
+    }
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Done => f.write_str("done"),
+            Self::RequeueAfter(delay) => write!(f, "again in {}", Span(*delay)),
+            Self::Failed(error) | Self::Crashed(error) => write!(f, "failed: {error}"),
+            Self::Terminal(error) => write!(f, "failed for good: {error}"),
+        }
+    }
+}

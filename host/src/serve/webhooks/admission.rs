@@ -1,0 +1,127 @@
+//! An AdmissionReview. Whatever is registered, the plugin sees only requests within its grant.
+
+use axum::http::StatusCode;
+use serde::Deserialize;
+
+use super::call::{Call, Failure, Reviewed};
+use crate::{
+    json::{
+        document::Document,
+        write::{object, quoted},
+    },
+    model::{
+        Key,
+        admission::{AdmissionRule, Interception},
+        stats::ReviewResult,
+        webhook::{Operation, ReviewType, Webhook},
+    },
+    rollout::webhooks::{Served, Serving},
+};
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Review {
+    api_version: String,
+    request: Request,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Request {
+    uid: String,
+    resource: Resource,
+    operation: Operation,
+    #[serde(default)]
+    sub_resource: String,
+    #[serde(default)]
+    namespace: String,
+    #[serde(default)]
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    #[serde(default)]
+    group: String,
+    resource: String,
+}
+
+pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> Reviewed {
+    let Review { api_version, request } = serde_json::from_str(text).map_err(Failure::malformed)?;
+    if api_version != API_VERSION {
+        return Err(Failure::malformed(format!("its apiVersion is not {API_VERSION}")));
+    }
+    let pick = |served: &Served| {
+        let mut revisions = served.revisions.iter().filter(|serving| serving.admits);
+        let is_ungranted =
+            served.ungranted.iter().any(|(r#type, name)| *r#type == call.r#type && *name == call.name);
+        revisions
+            .find(|serving| declared(serving, &call).is_some())
+            .cloned()
+            .map(Some)
+            .or(is_ungranted.then_some(None))
+    };
+    let absent = || {
+        Failure::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("no running revision has the webhook {:?}; see `pintle status`", call.name),
+        )
+    };
+    let serving = call.find(pick).await.ok_or_else(absent)?;
+    let uid = quoted(&request.uid);
+    let Some(serving) = serving.filter(|serving| request.is_for(serving, &call, spared_namespace)) else {
+        return Ok((ReviewResult::Skipped, wrapped(&object([("uid", &*uid), ("allowed", "true")]))));
+    };
+    let is_secret = request.resource.group.is_empty()
+        && ["secrets", "serviceaccounts"].contains(&&*request.resource.resource);
+    let response = call
+        .ask(&serving, Key::new(&request.namespace.replace('/', ""), &request.name), is_secret, text)
+        .await?;
+    let response = Document::parse(response.get()).map_err(Failure::of_plugin)?;
+    let result = match response.root().get("allowed").text() {
+        "true" => ReviewResult::Allowed,
+        "false" => ReviewResult::Denied,
+        _ => return Err(Failure::of_plugin("the plugin's response has no `allowed`")),
+    };
+    // Only these members pass, so that no other spelling of `patch` can.
+    let members = ["allowed", "status", "warnings", "auditAnnotations", "patch", "patchType"];
+    let members = members[..if call.r#type == ReviewType::Mutate { 6 } else { 4 }]
+        .iter()
+        .map(|name| (*name, response.root().get(name).text()));
+    Ok((result, wrapped(&object(members.filter(|(_, value)| !value.is_empty()).chain([("uid", &*uid)])))))
+}
+
+impl Request {
+    fn is_for(&self, serving: &Serving, call: &Call, spared_namespace: Option<&str>) -> bool {
+        let Self { resource: Resource { group, resource }, operation, sub_resource, .. } = self;
+        let asked = Interception {
+            group,
+            resource,
+            subresource: sub_resource,
+            operation: *operation,
+            mutating: call.r#type == ReviewType::Mutate,
+        };
+        let is_namespace = group.is_empty() && resource == "namespaces";
+        let namespace = if is_namespace { &self.name } else { &self.namespace };
+        let scope = &serving.webhooks.capabilities.terms.grant.local;
+        let is_in_scope = scope.has_namespace(namespace)
+            && !(is_namespace && namespace.is_empty() && scope.namespaces.is_some());
+        // The revision would not be here if its own rules were beyond the grant.
+        let mut rules = declared(serving, call).into_iter().flat_map(AdmissionRule::asked_by);
+        is_in_scope
+            && spared_namespace != Some(namespace)
+            && !asked.is_spared(&self.name)
+            && rules.any(|rule| rule.covers(&asked))
+    }
+}
+
+fn declared<'s>(serving: &'s Serving, call: &Call) -> Option<&'s Webhook> {
+    let mut webhooks = serving.webhooks.capabilities.terms.manifest.webhooks.iter();
+    webhooks.find(|webhook| webhook.r#type() == call.r#type && webhook.name == call.name)
+}
+
+fn wrapped(response: &str) -> String {
+    object([("apiVersion", &*quoted(API_VERSION)), ("kind", r#""AdmissionReview""#), ("response", response)])
+}
