@@ -70,9 +70,10 @@ host:
 	@hack/ensure-tools rust wasm
 	$(DEBUG_BUILD) --bin pintle
 
-# The shipped plugins and the tests' fixtures, without link-time optimisation.
+# The shipped plugins, the example operator and the tests' fixtures, without link-time optimisation.
 plugins: host
 	$(QUICK_BUILD) plugins --out-dir $(TARGET)/plugins
+	$(QUICK_BUILD) examples/pools --out-dir $(TARGET)/examples
 	$(QUICK_BUILD) tests/fixtures --out-dir $(TARGET)/fixtures
 
 # The plugins in other languages, into target/examples.

@@ -6,22 +6,26 @@ use serde_json::json;
 
 use crate::{
     __bindings::exports::pintle::controller::{mapper, normalizer, reconciler},
-    Action, Change, Context, Controller, ErrorCode, Key, Kind, Manifest, Resource, Result,
-    api::Identity,
-    error::unless,
+    __operator_bindings::exports::pintle::controller::{controllers, webhooks},
+    Action, Change, Key, Kind, Manifest, Result,
     host::{log, types},
+    manifest::Purpose,
+    operator::{
+        Operator,
+        handlers::{Handlers, Reconciler},
+    },
 };
 
-/// Makes a [`Controller`] the plugin that this crate builds. The crate's name and version become the
-/// plugin's.
+/// Makes a [`Controller`](crate::Controller) or an [`Operator`] the plugin that this crate builds. The crate's name
+/// and version become the plugin's.
 #[macro_export]
 macro_rules! export {
-    ($controller:ty) => {
+    ($plugin:ty) => {
         const _: () = {
             struct Package;
 
             impl $crate::__export::Package for Package {
-                type Controller = $controller;
+                type Plugin = $plugin;
                 const NAME: &str = env!("CARGO_PKG_NAME");
                 const VERSION: &str = env!("CARGO_PKG_VERSION");
             }
@@ -30,6 +34,8 @@ macro_rules! export {
 
             #[cfg(target_arch = "wasm32")]
     $crate::__bindings::__export_component!(Component with_types_in $crate::__bindings);
+            #[cfg(target_arch = "wasm32")]
+    $crate::__operator_bindings::__export_operator!(Component with_types_in $crate::__operator_bindings);
             // A native linker refuses the exports' names.
             #[cfg(not(target_arch = "wasm32"))]
             let _ = Component::describe;
@@ -38,7 +44,7 @@ macro_rules! export {
 }
 
 pub trait Package {
-    type Controller: Controller;
+    type Plugin: Operator;
     const NAME: &str;
     const VERSION: &str;
 }
@@ -47,8 +53,31 @@ pub struct Component<P>(PhantomData<P>);
 
 impl<P: Package> Component<P> {
     pub fn describe(settings: Vec<u8>) -> Result<Vec<u8>, String> {
-        let kind = <P::Controller as Controller>::Object::KIND;
-        P::Controller::describe(Manifest::new(P::NAME, P::VERSION, kind, settings)).finish()
+        Self::set_up(Purpose::Describe { settings }).finish()
+    }
+
+    /// One copy serves every export.
+    #[inline(never)]
+    fn set_up(purpose: Purpose) -> Manifest {
+        P::Plugin::set_up(Manifest::new(P::NAME, P::VERSION, purpose))
+    }
+
+    fn handlers() -> Result<Handlers, String> {
+        report_panics();
+        Self::set_up(Purpose::FindFunction).into_handlers()
+    }
+
+    fn controller(name: &str) -> Result<Reconciler, String> {
+        report_panics();
+        match P::Plugin::ONLY_CONTROLLER {
+            Some(only) => Ok(only),
+            None => Self::set_up(Purpose::FindController).into_handlers()?.controller(name),
+        }
+    }
+
+    fn keys(controller: Reconciler, change: &Change) -> Result<Vec<types::Key>, String> {
+        let keys = change.context().and_then(|cx| (controller.map)(change, &cx));
+        Ok(keys.map_err(|error| error.to_string())?.into_iter().map(Key::into_host).collect())
     }
 }
 
@@ -59,49 +88,78 @@ impl<P: Package> reconciler::Guest for Component<P> {
     }
 
     fn reconcile(kind: types::Kind, key: types::Key) -> Vec<u8> {
-        report_panics();
-        let kind = Kind::new(kind.api_version, kind.kind, "");
-        let cx = Context::new(kind, Key::new(key.namespace, key.name), P::Controller::OWNED_CONDITIONS);
-        let outcome = match pass::<P::Controller>(&cx) {
-            Ok(Action::Done) => return b"{}".into(),
-            Ok(Action::RequeueAfter(delay)) => json!({"requeueAfterMs": crate::time::millis(delay)}),
-            Err(error) => json!({"error": error.to_string(), "terminal": error.is_terminal()}),
-        };
-        outcome.to_string().into()
-    }
-}
-
-pub(crate) fn pass<C: Controller>(cx: &Context) -> Result<Action> {
-    let Some(mut object) = cx.load::<C::Object>()? else {
-        return C::absent(cx.key(), cx);
-    };
-    let result = C::reconcile(&mut object, cx);
-    // An object that has gone needs no save, and its deletion brings a pass of its own.
-    match (unless(ErrorCode::NotFound, cx.store(&object)), result) {
-        (Ok(_), result) => result,
-        (Err(unsaved), Ok(_)) => Err(unsaved.context("saving")),
-        (Err(unsaved), Err(failed)) => Err(unsaved.context(format_args!("{failed}; and saving"))),
+        <Self as controllers::Guest>::reconcile(String::new(), kind, key)
     }
 }
 
 impl<P: Package> mapper::Guest for Component<P> {
     fn map(kind: types::Kind, old: Option<Vec<u8>>, new: Option<Vec<u8>>) -> Result<Vec<types::Key>, String> {
-        report_panics();
-        let change = Change { kind, old, new };
-        let keys = change.parse::<Identity>().and_then(|mut objects| {
-            let key = objects.pop().unwrap_or_default().metadata.key();
-            let kind = Kind::new(&change.kind.api_version, &change.kind.kind, "");
-            P::Controller::map(&change, &Context::new(kind, key, &[]))
-        });
-        Ok(keys.map_err(|error| error.to_string())?.into_iter().map(Key::into_host).collect())
+        Self::keys(Self::controller("")?, &Change { kind, old, new })
     }
 }
 
 impl<P: Package> normalizer::Guest for Component<P> {
     fn normalize(key: String) -> Option<String> {
-        report_panics();
-        P::Controller::normalize(&key)
+        (Self::controller("").ok()?.normalize)(&key)
     }
+}
+
+impl<P: Package> controllers::Guest for Component<P> {
+    fn reconcile(controller: String, kind: types::Kind, key: types::Key) -> Vec<u8> {
+        let (kind, key) = (Kind::from_host(kind), Key::new(key.namespace, key.name));
+        let outcome = match Self::controller(&controller).map(|controller| (controller.pass)(kind, key)) {
+            Ok(Ok(Action::Done)) => return b"{}".into(),
+            Ok(Ok(Action::RequeueAfter(delay))) => json!({"requeueAfterMs": crate::time::millis(delay)}),
+            Ok(Err(error)) => json!({"error": error.to_string(), "terminal": error.is_terminal()}),
+            Err(missing) => json!({"error": missing}),
+        };
+        outcome.to_string().into()
+    }
+
+    fn map(
+        controller: String,
+        kind: types::Kind,
+        changes: Vec<controllers::Change>,
+    ) -> Vec<Result<Vec<types::Key>, String>> {
+        let controller = Self::controller(&controller);
+        of_kind(kind, changes).map(|change| Self::keys(controller.clone()?, &change)).collect()
+    }
+
+    fn filter(
+        controller: String,
+        kind: types::Kind,
+        changes: Vec<controllers::Change>,
+    ) -> Vec<Result<bool, String>> {
+        let handlers = Self::handlers();
+        of_kind(kind, changes).map(|change| handlers.as_ref()?.filter(&controller, &change)).collect()
+    }
+
+    fn index(
+        kind: types::Kind,
+        names: Vec<String>,
+        objects: Vec<Vec<u8>>,
+    ) -> Vec<Result<Vec<Vec<String>>, String>> {
+        let handlers = Self::handlers();
+        objects.iter().map(|object| handlers.as_ref()?.index_all(&kind, &names, object)).collect()
+    }
+}
+
+impl<P: Package> webhooks::Guest for Component<P> {
+    fn validate(name: String, review: Vec<u8>) -> Result<Vec<u8>, String> {
+        Self::handlers()?.admit(&name, false, &review)
+    }
+
+    fn mutate(name: String, review: Vec<u8>) -> Result<Vec<u8>, String> {
+        Self::handlers()?.admit(&name, true, &review)
+    }
+
+    fn convert(_crd: String, review: Vec<u8>) -> Result<Vec<u8>, String> {
+        Self::handlers()?.convert(&review)
+    }
+}
+
+fn of_kind(kind: types::Kind, changes: Vec<controllers::Change>) -> impl Iterator<Item = Change> {
+    changes.into_iter().map(move |change| Change { kind: kind.clone(), old: change.old, new: change.new })
 }
 
 /// This target has no stderr, so a panic would otherwise be a bare trap.

@@ -1,4 +1,4 @@
-use std::marker::PhantomData;
+use std::{marker::PhantomData, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     Error, ErrorCode, Key, Kind, ObjectMeta, Resource, Result, Untyped,
     error::unless,
-    host::{cluster, remote_cluster, types},
+    host::{cluster, events, remote_cluster, types},
     json,
 };
 
@@ -20,6 +20,7 @@ macro_rules! call {
         .map_err(Error::from_host)
     };
 }
+pub(crate) use call;
 
 /// Calls on one kind of object. Chain options, then end with a call:
 ///
@@ -30,14 +31,14 @@ macro_rules! call {
 /// # Ok(()) }
 /// ```
 ///
-/// A write honours its preconditions or fails, and no call takes an object for its subresource. Other options
-/// that do not concern a call are ignored. A write of a whole object goes to that object's namespace, if it has
+/// A write honours its preconditions and a dry run or fails, and no call takes an object for its subresource. Other
+/// options that do not concern a call are ignored. A write of a whole object goes to that object's namespace, if it has
 /// one, and leaves out members that are `None`.
 #[must_use]
 pub struct Api<T> {
-    kind: types::Kind,
-    namespace: String,
-    remote: Option<remote_cluster::Kubeconfig>,
+    pub(crate) kind: types::Kind,
+    pub(crate) namespace: String,
+    pub(crate) remote: Option<remote_cluster::Kubeconfig>,
     options: Map<String, Value>,
     object: PhantomData<T>,
 }
@@ -51,6 +52,8 @@ pub enum Patch {
     Json(Value),
     /// Server-side apply. `apiVersion`, `kind` and the name may be left out.
     Apply(Value),
+    /// A strategic merge patch, which merges lists by their keys. Only built-in kinds take one.
+    Strategic(Value),
 }
 
 /// What happens to the dependents of a deleted object.
@@ -102,8 +105,18 @@ impl<T: Resource> Api<T> {
         self.with("index", json!({"path": path, "value": value}))
     }
 
-    /// Patches go to this subresource. Reads and edits allow only `status`, which is part of the object; any
-    /// other call fails.
+    /// Lists hold only objects that have `value` in the [computed index](crate::Manifest::computed_index) `name`.
+    pub fn computed_index(self, name: &str, value: &str) -> Self {
+        self.with("index", json!({"name": name, "value": value}))
+    }
+
+    /// Lists hold only what matches this field selector, such as `spec.nodeName=a`. They are then live.
+    pub fn fields(self, selector: &str) -> Self {
+        self.with("fieldSelector", selector)
+    }
+
+    /// Patches go to this subresource. Reads, edits and updates allow only `status`, which is part of the object;
+    /// any other call fails. For the others there are [`Api::get_subresource`] and the like.
     pub fn subresource(self, name: &str) -> Self {
         self.with("subresource", name)
     }
@@ -138,6 +151,17 @@ impl<T: Resource> Api<T> {
         self.with("propagationPolicy", json!(policy))
     }
 
+    /// How long a deleted object has to stop, rounded up to a second.
+    pub fn grace_period(self, period: Duration) -> Self {
+        self.with("gracePeriodSeconds", crate::time::seconds(period))
+    }
+
+    /// The server checks a write and answers as usual, but stores nothing. An [edit](Api::edit) cannot be a dry
+    /// run, and fails.
+    pub fn dry_run(self) -> Self {
+        self.with("dryRun", true)
+    }
+
     pub(crate) fn owning_conditions(self, types: &[&str]) -> Self {
         if types.is_empty() { self } else { self.with("ownedConditions", types) }
     }
@@ -156,12 +180,12 @@ impl<T: Resource> Api<T> {
         Items { api: self, page: Vec::new().into_iter(), next: Some(String::new()) }
     }
 
-    /// Returns the stored object.
+    /// Returns the stored object. An access or token review needs no name, and comes back with its answer.
     pub fn create(&self, object: &T) -> Result<T> {
         self.check_subresource("create", &[])?;
         let body = json::write_object(object, 0)?;
         let namespace = self.key_of(&body)?.namespace;
-        let options = self.options(&["fieldManager"], keep_nulls(&[&body]));
+        let options = self.options(&["fieldManager", "dryRun"], keep_nulls(&[&body]));
         self.parse(&call!(self.create(&namespace, &body, &options))?)
     }
 
@@ -181,17 +205,28 @@ impl<T: Resource> Api<T> {
     /// Returns the stored object.
     pub fn patch(&self, name: &str, patch: &Patch) -> Result<T> {
         let (patch_type, body) = match patch {
-            Patch::Merge(body) => (types::PatchType::Merge, body),
+            Patch::Merge(body) | Patch::Strategic(body) => (types::PatchType::Merge, body),
             Patch::Json(body) => (types::PatchType::Json, body),
             Patch::Apply(body) => (types::PatchType::Apply, body),
         };
-        self.send_patch(Key::new(&self.namespace, name), patch_type, &json::write(body, 0)?, None)
+        let strategic = matches!(patch, Patch::Strategic(_)).then(|| ("strategic", true.into()));
+        self.send_patch(Key::new(&self.namespace, name), patch_type, &json::write(body, 0)?, strategic)
+    }
+
+    /// Replaces the whole object, and returns it as stored. Its uid and version are preconditions. Needs `update`.
+    ///
+    /// **Fields that `T` lacks are removed.** [`Api::edit`] keeps them.
+    pub fn update(&self, object: &T) -> Result<T> {
+        self.check_subresource("update", &["status"])?;
+        let body = json::write_object(object, 0)?;
+        self.parse(&self.update_bytes(self.key_of(&body)?, &body, None)?)
     }
 
     /// Saves what `change` does to an object that was read, and nothing else. If that fails, `object` is as
     /// it was. Needs `get` and `patch`.
     pub fn edit(&self, object: &mut T, change: impl FnOnce(&mut T)) -> Result<()> {
         self.check_subresource("edit", &["status"])?;
+        self.check_unset("an edit", &[("dryRun", "dry_run")])?;
         let before = json::write_object(object, 0)?;
         self.check_preconditions(&before)?;
         change(object);
@@ -210,8 +245,45 @@ impl<T: Resource> Api<T> {
         self.check_subresource("delete", &[])?;
         self.check_lock("delete", b"{}")?;
         let key = Key::new(&self.namespace, name).into_host();
-        let options = self.options(&["uid", "resourceVersion", "propagationPolicy"], None);
-        Ok(unless(ErrorCode::NotFound, call!(self.delete(&key, &options)))?.is_some())
+        let wanted = ["uid", "resourceVersion", "propagationPolicy", "gracePeriodSeconds", "dryRun"];
+        Ok(unless(ErrorCode::NotFound, call!(self.delete(&key, &self.options(&wanted, None))))?.is_some())
+    }
+
+    /// Deletes every object in the namespace that matches [`Api::labels`] and [`Api::fields`]: with neither, all of
+    /// them. It fails if given an index or a precondition. Needs [`Verb::DeleteCollection`](crate::Verb).
+    pub fn delete_collection(&self) -> Result<()> {
+        self.check_subresource("delete", &[])?;
+        self.check_unset("delete_collection", &[("index", "index")])?;
+        self.check_unset("delete_collection", PRECONDITIONS)?;
+        let wanted = ["labelSelector", "fieldSelector", "propagationPolicy", "gracePeriodSeconds", "dryRun"];
+        call!(self.delete_collection(&self.namespace, &self.options(&wanted, None)))
+    }
+
+    /// Records an Event on the object `name`. Needs [`Manifest::events`](crate::Manifest::events), and `get` on the
+    /// object. [`Api::if_uid`] saves the host a read.
+    pub fn event(&self, name: &str, reason: &str, message: &str) -> Result<()> {
+        self.emit(name, events::EventType::Normal, reason, message)
+    }
+
+    /// Like [`Api::event`], with the type `Warning`.
+    pub fn warning(&self, name: &str, reason: &str, message: &str) -> Result<()> {
+        self.emit(name, events::EventType::Warning, reason, message)
+    }
+
+    fn emit(&self, name: &str, r#type: events::EventType, reason: &str, message: &str) -> Result<()> {
+        self.check_unset("an Event", &[("dryRun", "dry_run")])?;
+        if self.remote.is_some() {
+            return Err(Error::with_code(ErrorCode::Invalid, "cannot record an Event in a remote cluster"));
+        }
+        let (key, options) = (Key::new(&self.namespace, name).into_host(), self.options(&["uid"], None));
+        events::emit_on(&self.kind, &key, r#type, reason, message, &options).map_err(Error::from_host)
+    }
+
+    pub(crate) fn update_bytes(&self, key: Key, body: &[u8], extra: Option<Extra>) -> Result<Vec<u8>> {
+        self.check_preconditions(body)?;
+        self.check_lock("update", body)?;
+        let options = self.options(&["subresource", "fieldManager", "dryRun"], extra);
+        call!(self.update(&key.into_host(), body, &options))
     }
 
     pub(crate) fn get_bytes(&self, name: &str) -> Result<Option<Vec<u8>>> {
@@ -234,8 +306,8 @@ impl<T: Resource> Api<T> {
         extra: impl IntoIterator<Item = Extra>,
     ) -> Result<T> {
         self.check_lock("patch", body)?;
-        let options =
-            self.options(&["subresource", "fieldManager", "force", "uid", "resourceVersion"], extra);
+        let options = self
+            .options(&["subresource", "fieldManager", "force", "uid", "resourceVersion", "dryRun"], extra);
         self.parse(&call!(self.patch(&key.into_host(), r#type, body, &options))?)
     }
 
@@ -243,6 +315,16 @@ impl<T: Resource> Api<T> {
         match self.option("subresource").filter(|name| !name.is_empty() && !allowed.contains(name)) {
             Some(name) => {
                 Err(Error::with_code(ErrorCode::Invalid, format!("cannot {call} the subresource {name}")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses options that a call cannot honour, each given with the method that sets it.
+    pub(crate) fn check_unset(&self, call: &str, options: &[(&str, &str)]) -> Result<()> {
+        match options.iter().find(|(option, _)| self.options.contains_key(*option)) {
+            Some((_, method)) => {
+                Err(Error::with_code(ErrorCode::Invalid, format!("{call} cannot honour `{method}`")))
             }
             None => Ok(()),
         }
@@ -262,7 +344,7 @@ impl<T: Resource> Api<T> {
         Ok(())
     }
 
-    /// A save is for the uid and the version that its object has.
+    /// A save or an update is for the uid and the version that its object has.
     fn check_preconditions(&self, object: &[u8]) -> Result<()> {
         let wanted = ["uid", "resourceVersion"].map(|name| self.option(name));
         if wanted == [None, None] {
@@ -290,7 +372,7 @@ impl<T: Resource> Api<T> {
         self
     }
 
-    fn options(&self, wanted: &[&str], extra: impl IntoIterator<Item = Extra>) -> Vec<u8> {
+    pub(crate) fn options(&self, wanted: &[&str], extra: impl IntoIterator<Item = Extra>) -> Vec<u8> {
         let mut options = self.options.clone();
         options.retain(|name, _| wanted.contains(&name.as_str()));
         options.extend(extra.into_iter().map(|(name, value)| (name.into(), value)));
@@ -303,15 +385,15 @@ impl<T: Resource> Api<T> {
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<T> {
-        json::parse(bytes, || {
-            let identity: Identity = serde_json::from_slice(bytes).unwrap_or_default();
-            format!("{} {}", self.kind.kind, identity.metadata.key())
-        })
+        json::parse(bytes, || Identity::label(&self.kind.kind, bytes))
     }
 }
 
 /// An option that a call adds to the user's.
 type Extra = (&'static str, Value);
+
+pub(crate) const PRECONDITIONS: &[(&str, &str)] =
+    &[("uid", "if_uid"), ("resourceVersion", "if_version"), ("lock", "locked")];
 
 /// Given only if it matters, since the host then looks at the kind's schema.
 fn keep_nulls(bodies: &[&[u8]]) -> Option<Extra> {
@@ -323,6 +405,15 @@ fn keep_nulls(bodies: &[&[u8]]) -> Option<Extra> {
 #[serde(default)]
 pub(crate) struct Identity {
     pub metadata: ObjectMeta,
+}
+
+impl Identity {
+    /// Names an object in a message.
+    // Inlined, or this crate would bring a second copy of the plugin's parser for metadata.
+    #[inline]
+    pub fn label(kind: &str, object: &[u8]) -> String {
+        format!("{kind} {}", serde_json::from_slice::<Self>(object).unwrap_or_default().metadata.key())
+    }
 }
 
 /// The objects of a list, fetched a page at a time.
@@ -342,7 +433,7 @@ impl<T: Resource> Iterator for Items<'_, T> {
                 return Some(api.parse(&bytes));
             }
             let token = Some(self.next.take()?).filter(|token| !token.is_empty());
-            let wanted = ["live", "metadataOnly", "labelSelector", "index"];
+            let wanted = ["live", "metadataOnly", "labelSelector", "fieldSelector", "index"];
             let options = api.options(&wanted, token.map(|token| ("continue", token.into())));
             let checked = api.check_subresource("list", &["status"]);
             match checked.and_then(|()| call!(api.list(&api.namespace, &options))) {

@@ -1,6 +1,7 @@
 //! The allocator for an instance that lives for one call. The first allocations come from a block that the
 //! instance starts with and are seldom reused, so a small pass never grows its memory, which costs the host two
-//! system calls. The rest go to the standard allocator.
+//! system calls. The rest go to the standard allocator. Nothing is reset between calls, so a reused instance stays
+//! sound: it fills the block, and from then on has the standard allocator.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},

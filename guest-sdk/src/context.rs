@@ -9,6 +9,7 @@ use crate::{
     Api, Error, Key, Kind, RemoteCluster, Resource, Result, State, Untyped,
     host::{clock, events, lookup, random, settings},
     http, json,
+    operator::{Metric, Series},
 };
 
 /// A pass's way to the cluster and everything else outside the plugin.
@@ -98,6 +99,11 @@ impl Context {
     /// Like [`Context::event`], with the type `Warning`.
     pub fn warning(&self, reason: &str, message: &str) -> Result<()> {
         events::emit(events::EventType::Warning, reason, message).map_err(Error::from_host)
+    }
+
+    /// Records a metric that the manifest [declares](crate::Manifest::metric): `cx.metric(&CREATED).add(1)?`.
+    pub fn metric(&self, metric: &Metric) -> Series {
+        Series::new(metric)
     }
 
     pub fn state(&self) -> State {

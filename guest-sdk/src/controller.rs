@@ -2,9 +2,10 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Key, Manifest, Resource, Result, host::types, json};
+use crate::{Context, Key, Kind, Manifest, Resource, Result, api::Identity, host::types, json};
 
-/// The reconcile logic for one kind. Every call runs in a fresh instance, so statics do not last.
+/// The reconcile logic for one kind. Every call runs in a fresh instance, so statics do not last, unless the
+/// plugin is [reusable](Manifest::reusable).
 pub trait Controller {
     type Object: Resource;
 
@@ -70,6 +71,14 @@ impl Change {
         } else {
             Ok(Vec::new())
         }
+    }
+
+    /// For the calls that a plugin makes about this change.
+    // Inlined for the same reason as `Identity::label`.
+    #[inline]
+    pub(crate) fn context(&self) -> Result<Context> {
+        let key = self.parse::<Identity>()?.pop().unwrap_or_default().metadata.key();
+        Ok(Context::new(Kind::from_host(self.kind.clone()), key, &[]))
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<Vec<T>> {

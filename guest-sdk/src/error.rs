@@ -1,5 +1,7 @@
 use std::fmt;
 
+use serde_json::Value;
+
 use crate::host::types;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -7,12 +9,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call or a pass failed. `?` converts any standard error into one.
 ///
 /// A pass that returns one is run again with backoff, unless it is [terminal](Error::terminal).
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Error {
     code: ErrorCode,
     message: String,
     terminal: bool,
     status: Option<u16>,
+    /// `None` if the plugin's own code made the error. Otherwise the host's details, if any.
+    details: Option<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +37,13 @@ pub enum ErrorCode {
 
 impl Error {
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { code: ErrorCode::Other, message: message.to_string(), terminal: false, status: None }
+        Self {
+            code: ErrorCode::Other,
+            message: message.to_string(),
+            terminal: false,
+            status: None,
+            details: None,
+        }
     }
 
     /// A failure that retrying cannot mend. The next pass comes only when something changes.
@@ -56,12 +66,24 @@ impl Error {
         self.status
     }
 
+    /// The API server's `Status` object, with its `reason` and `details.causes`. The host withholds one that may
+    /// quote a Secret.
+    pub fn status_object(&self) -> Option<Value> {
+        let mut details: Value = serde_json::from_slice(self.details.as_ref()?).ok()?;
+        details.get_mut("body").map(Value::take).filter(Value::is_object)
+    }
+
     pub fn is_terminal(&self) -> bool {
         self.terminal
     }
 
     pub(crate) fn with_code(code: ErrorCode, message: impl fmt::Display) -> Self {
-        Self { code, ..Self::new(message) }
+        Self { code, details: Some(Vec::new()), ..Self::new(message) }
+    }
+
+    /// Whether a call failed, as opposed to the plugin having decided something.
+    pub(crate) fn is_failed_call(&self) -> bool {
+        self.details.is_some()
     }
 
     pub(crate) fn from_host(error: types::Error) -> Self {
@@ -74,9 +96,9 @@ impl Error {
             types::ErrorCode::Unavailable => ErrorCode::Unavailable,
             types::ErrorCode::Other => ErrorCode::Other,
         };
-        let details: serde_json::Value = serde_json::from_slice(&error.details).unwrap_or_default();
+        let details: Value = serde_json::from_slice(&error.details).unwrap_or_default();
         let status = details["status"].as_u64().and_then(|status| status.try_into().ok());
-        Self { code, message: error.message, terminal: false, status }
+        Self { code, message: error.message, terminal: false, status, details: Some(error.details) }
     }
 }
 
@@ -97,6 +119,27 @@ pub trait Unless<T> {
 impl<T> Unless<T> for Result<T> {
     fn unless(self, expected: ErrorCode) -> Result<Option<T>> {
         unless(expected, self)
+    }
+}
+
+// These two leave out the details, since plugins compare errors with their own and put them in statuses.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.code, &self.message, self.terminal, self.status)
+            == (other.code, &other.message, other.terminal, other.status)
+    }
+}
+
+impl Eq for Error {}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Error")
+            .field("code", &self.code)
+            .field("message", &self.message)
+            .field("terminal", &self.terminal)
+            .field("status", &self.status)
+            .finish()
     }
 }
 

@@ -47,6 +47,11 @@ impl Request {
         self.with("caPem", pem.into())
     }
 
+    /// Presents a client certificate. `pem` holds the certificate and its private key.
+    pub fn identity_pem(self, pem: &str) -> Self {
+        self.with("identityPem", pem.into())
+    }
+
     /// Refused unless the operator has set `allowUnverifiedTLS`.
     pub fn skip_tls_verify(self) -> Self {
         self.with("skipTlsVerify", true.into())

@@ -1,6 +1,6 @@
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{Error, Result, present::Present};
+use crate::{Error, ErrorCode, Result, present::Present};
 
 /// Parses `bytes`; a failure names `what` and the field that does not fit.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], what: impl FnOnce() -> String) -> Result<T> {
@@ -13,10 +13,13 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], what: impl FnOnce() -> St
         let field = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
         let cause = plain.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _position)| cause);
-        if cause == "recursion limit exceeded" {
-            return Error::new(format!("{} is nested more than 127 levels deep, which is the limit", what()));
-        }
-        Error::new(format!("{} does not fit the plugin's type at {field}: {cause}", what()))
+        let why = match cause {
+            "recursion limit exceeded" => {
+                format!("{} is nested more than 127 levels deep, which is the limit", what())
+            }
+            _ => format!("{} does not fit the plugin's type at {field}: {cause}", what()),
+        };
+        Error::with_code(ErrorCode::Other, why)
     })
 }
 
@@ -30,6 +33,11 @@ pub(crate) fn write(value: &impl Serialize, size: usize) -> Result<Vec<u8>> {
 /// Serialises an object with its `None`s left out, so that a null in the result is a JSON null.
 pub(crate) fn write_object(object: &impl Serialize, size: usize) -> Result<Vec<u8>> {
     write(&Present(object), size)
+}
+
+/// Like [`write_object`], as a value.
+pub(crate) fn to_object(object: &impl Serialize) -> Result<serde_json::Value> {
+    Ok(serde_json::to_value(Present(object))?)
 }
 
 /// Also true for a string with that word in it.

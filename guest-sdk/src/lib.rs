@@ -1,7 +1,7 @@
 //! Write a Kubernetes controller as a Pintle plugin.
 //!
 //! The host watches, caches, queues and patches. A plugin implements [`Controller`] for one kind and
-//! names it in [`export!`].
+//! names it in [`export!`]. For several controllers, webhooks and metrics, see [`operator`].
 //!
 //! ```no_run
 //! use pintle_sdk::prelude::*;
@@ -52,14 +52,15 @@ mod json;
 pub mod log;
 mod manifest;
 mod meta;
+pub mod operator;
 mod present;
 mod resource;
 // A link to the host's JSON algorithms.
-#[cfg(not(target_arch = "wasm32"))]
 #[allow(dead_code, reason = "the host uses the rest")]
 mod shared;
 mod state;
 mod strict;
+mod subresource;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 mod time;
@@ -74,6 +75,26 @@ pub mod __bindings {
         pub_export_macro: true,
         export_macro_name: "__export_component",
         default_bindings_module: "::pintle_sdk::__bindings",
+    });
+}
+// Apart from `__bindings`, so that a plugin which uses those directly need not have these exports.
+#[doc(hidden)]
+pub mod __operator_bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "
+            package pintle:sdk;
+
+            world operator-exports {
+                export pintle:controller/controllers@1.1.0;
+                export pintle:controller/webhooks@1.1.0;
+            }
+        ",
+        world: "pintle:sdk/operator-exports",
+        with: { "pintle:controller/types@1.1.0": crate::__bindings::pintle::controller::types },
+        pub_export_macro: true,
+        export_macro_name: "__export_operator",
+        default_bindings_module: "::pintle_sdk::__operator_bindings",
     });
 }
 #[cfg(target_arch = "wasm32")]
@@ -96,6 +117,7 @@ pub use time::Time;
 pub use watch::{FieldTrigger, Filter, ReferenceTrigger, Trigger, Watch};
 
 /// What nearly every plugin uses.
+// A name added here could clash with one that a plugin takes from another glob import.
 pub mod prelude {
     pub use crate::{
         Action, Condition, Conditions, ConfigMap, Context, Controller, Error, Filter, Key, Manifest, Object,

@@ -48,6 +48,27 @@ impl Kind {
         &self.plural
     }
 
+    pub(crate) fn from_host(kind: types::Kind) -> Self {
+        Self::new(kind.api_version, kind.kind, "")
+    }
+
+    pub(crate) fn version(&self) -> &str {
+        self.api_version.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Whether a manifest's watch or `kind`, or an object, has this `apiVersion` and `kind`.
+    pub(crate) fn is_named_by(&self, json: &Value) -> bool {
+        json["apiVersion"] == *self.api_version && json["kind"] == *self.name
+    }
+
+    /// `pods`, or `pods/eviction`.
+    pub(crate) fn resource(&self, subresource: &str) -> String {
+        match subresource {
+            "" => self.plural().into(),
+            _ => format!("{}/{subresource}", self.plural()),
+        }
+    }
+
     pub(crate) fn to_host(&self) -> types::Kind {
         types::Kind { api_version: self.api_version.to_string(), kind: self.name.to_string() }
     }

@@ -90,7 +90,7 @@ fn find_unknown(given: &Value, kept: &Value, path: &str, found: &mut Vec<String>
     }
 }
 
-fn is_empty(value: &Value) -> bool {
+pub(crate) fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(holds) => !holds,

@@ -23,3 +23,8 @@ impl From<SystemTime> for Time {
 pub(crate) fn millis(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
 }
+
+/// Rounded up, so that a short time does not become none.
+pub(crate) fn seconds(duration: Duration) -> u64 {
+    duration.as_secs().saturating_add((duration.subsec_nanos() > 0).into())
+}

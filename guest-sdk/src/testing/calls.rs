@@ -8,15 +8,15 @@ use super::{
     Write,
     merging::{merged, patch_between},
     objects::{Objects, key_of},
-    world::{Answer, World, refusal},
+    subresources,
+    world::{Answer, World, cannot_imitate, invalid, is_review, refusal},
 };
 use crate::{
     Key,
     host::types::{ErrorCode, Kind, Page, PatchType},
+    resource::group_of,
     shared::{
         document::Nulls,
-        path::Path,
-        selector::Selector,
         values::{same, without_nulls},
     },
 };
@@ -28,44 +28,27 @@ pub struct Call<'a> {
     pub options: Value,
 }
 
-fn invalid(why: impl ToString) -> crate::host::types::Error {
-    refusal(ErrorCode::Invalid, why.to_string())
-}
-
 impl Call<'_> {
     pub fn get(mut self, key: &Key) -> Answer<Value> {
-        self.check("get", "")?;
-        self.stored(key)
+        let subresource = self.option("subresource").to_owned();
+        self.check("get", &subresource)?;
+        subresources::view(&subresource, self.stored(key)?)
     }
 
-    pub fn list(mut self, namespace: &str) -> Answer<Page> {
+    pub fn list(self, namespace: &str) -> Answer<Page> {
         self.check("list", "")?;
-        let labels: Selector = self.option("labelSelector").parse().map_err(invalid)?;
-        let index = match self.options["index"]["path"].as_str() {
-            Some(path) if !self.world.has_index(self.kind, path) => {
-                return Err(invalid(format!("the manifest has no index on {path}")));
-            }
-            path => path.map(str::parse::<Path>).transpose().map_err(invalid)?,
-        };
-        let (kind, value) = (self.kind, self.options["index"]["value"].clone());
-        let fits = |object: &&Value| {
-            let is_indexed = |path: &Path| path.texts(&object.to_string()).iter().any(|text| value == **text);
-            labels.matches(|name| object["metadata"]["labels"][name].as_str())
-                && index.as_ref().is_none_or(is_indexed)
-        };
-        Ok(Page {
-            items: self
-                .objects()
-                .all(kind, namespace)
-                .filter(fits)
-                .map(|object| object.to_string().into())
-                .collect(),
-            next: None,
-        })
+        let items = self.matching(namespace)?.iter().map(|object| object.to_string().into()).collect();
+        Ok(Page { items, next: None })
     }
 
     pub fn create(mut self, namespace: &str, mut object: Value) -> Answer<Value> {
+        if !self.option("subresource").is_empty() {
+            return self.create_subresource(namespace, object);
+        }
         self.check("create", "")?;
+        if is_review(self.kind) {
+            return self.ask_test(&self.write("create", "", key_of(&object), object));
+        }
         if !namespace.is_empty() {
             object["metadata"]["namespace"] = namespace.into();
         }
@@ -75,12 +58,15 @@ impl Call<'_> {
                 format!("{} {} already exists", self.kind.kind, key_of(&object)),
             ));
         }
-        Ok(self.store("create", "", object.clone(), object))
+        self.store("create", "", object.clone(), object)
     }
 
     pub fn patch(mut self, key: &Key, r#type: PatchType, patch: Value) -> Answer<Value> {
         let subresource = self.option("subresource").to_owned();
         self.check("patch", &subresource)?;
+        if self.options["strategic"] == true {
+            self.check_strategic(&patch)?;
+        }
         let may_create = r#type == PatchType::Apply
             && subresource.is_empty()
             && patch["metadata"]["uid"].is_null()
@@ -120,15 +106,42 @@ impl Call<'_> {
             }
         }
         self.check_owners(&stored, &object)?;
-        Ok(self.store("patch", &subresource, patch, object))
+        self.store("patch", &subresource, patch, object)
+    }
+
+    pub fn update(mut self, key: &Key, body: Value) -> Answer<Value> {
+        let subresource = self.option("subresource").to_owned();
+        self.check("update", &subresource)?;
+        let stored = self.stored(key)?;
+        self.check_preconditions(&stored, &body["metadata"])?;
+        if self.is_custom() && subresource != "scale" && body["metadata"]["resourceVersion"].is_null() {
+            return Err(invalid("metadata.resourceVersion must be specified for an update"));
+        }
+        let mut object = subresources::replaced(&subresource, &stored, &body)?;
+        if subresource.is_empty() && self.has_status_subresource() {
+            object["status"] = stored["status"].clone();
+        }
+        self.check_owners(&stored, &object)?;
+        subresources::view(&subresource, self.store("update", &subresource, body, object)?)
     }
 
     pub fn delete(mut self, key: &Key) -> Answer<()> {
         self.check("delete", "")?;
-        let (stored, kind, now) = (self.stored(key)?, self.kind, self.world.now);
+        let stored = self.stored(key)?;
         self.check_preconditions(&stored, &Value::Null)?;
-        self.objects().delete(kind, key, now);
+        self.remove(&stored)?;
         self.note("delete", "", key_of(&stored), Value::Null);
+        Ok(())
+    }
+
+    pub fn delete_collection(mut self, namespace: &str) -> Answer<()> {
+        self.check("deletecollection", "")?;
+        let objects = self.matching(namespace)?;
+        if namespace.is_empty() && objects.iter().any(|object| !key_of(object).namespace.is_empty()) {
+            return Err(invalid("delete_collection needs a namespace"));
+        }
+        objects.iter().try_for_each(|object| self.remove(object))?;
+        self.note("deletecollection", "", Key::new(namespace, "*"), Value::Null);
         Ok(())
     }
 
@@ -143,8 +156,10 @@ impl Call<'_> {
             ));
         }
         let owned = serde_json::from_value(self.options["ownedConditions"].clone()).unwrap_or_default();
-        let original = self.objects().as_it_was(before).unwrap_or(before);
-        let object = merged([before, &after, original, &stored], &owned, Nulls::Kept)?;
+        let (kind, now) = (self.kind, self.world.now);
+        let original = self.objects().as_it_was(kind, before);
+        let original = original.as_ref().unwrap_or(before);
+        let mut object = merged([before, &after, original, &stored], &owned, Nulls::Kept)?;
         self.check_owners(&stored, &object)?;
         let mut with_old_status = object.clone();
         // A kind whose status the manifest does not ask for is taken to have no such subresource.
@@ -160,10 +175,12 @@ impl Call<'_> {
         let steps: Vec<_> =
             steps.into_iter().filter_map(|(subresource, patch)| Some((subresource, patch?))).collect();
         steps.iter().try_for_each(|(subresource, _)| self.check("patch", subresource))?;
+        for (subresource, _) in &steps {
+            object = self.admit(subresource, object)?;
+        }
         for (subresource, patch) in steps {
             self.note("patch", subresource, key_of(&stored), patch);
         }
-        let (kind, now) = (self.kind, self.world.now);
         let saved = self.objects().put(kind, object, now);
         if is_current {
             after["metadata"]["resourceVersion"] = saved["metadata"]["resourceVersion"].clone();
@@ -171,8 +188,32 @@ impl Call<'_> {
         Ok(after)
     }
 
-    fn check(&self, verb: &str, subresource: &str) -> Answer<()> {
+    pub fn check(&self, verb: &str, subresource: &str) -> Answer<()> {
         self.world.check(self.remote, verb, self.kind, subresource)
+    }
+
+    /// Taken from the manifest, for lack of a schema.
+    fn has_status_subresource(&self) -> bool {
+        ["patch", "update"].iter().any(|verb| self.check(verb, "status").is_ok())
+    }
+
+    fn is_custom(&self) -> bool {
+        let group = group_of(&self.kind.api_version);
+        group.contains('.') && !group.ends_with(".k8s.io")
+    }
+
+    /// With no lists or directives it is a merge patch.
+    fn check_strategic(&self, patch: &Value) -> Answer<()> {
+        match patch {
+            _ if self.is_custom() => Err(invalid("a custom resource takes no strategic merge patch")),
+            Value::Object(members) if !members.keys().any(|name| name.starts_with('$')) => {
+                members.values().try_for_each(|member| self.check_strategic(member))
+            }
+            Value::Object(_) | Value::Array(_) => {
+                cannot_imitate("a strategic merge patch with a list or a directive")
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check_owners(&self, stored: &Value, changed: &Value) -> Answer<()> {
@@ -181,7 +222,7 @@ impl Call<'_> {
         if unchanged { Ok(()) } else { self.check("delete", "") }
     }
 
-    fn check_preconditions(&self, stored: &Value, in_body: &Value) -> Answer<()> {
+    pub fn check_preconditions(&self, stored: &Value, in_body: &Value) -> Answer<()> {
         let differs = |field: &&str| {
             let given = self.options[field].as_str().or(in_body[field].as_str());
             given.is_some_and(|given| stored["metadata"][field] != given)
@@ -195,32 +236,50 @@ impl Call<'_> {
         }
     }
 
-    fn option(&self, name: &str) -> &str {
+    pub fn option(&self, name: &str) -> &str {
         self.options[name].as_str().unwrap_or_default()
     }
 
-    fn objects(&mut self) -> &mut Objects {
+    pub fn objects(&mut self) -> &mut Objects {
         if self.remote { &mut self.world.remote } else { &mut self.world.local }
     }
 
-    fn stored(&mut self, key: &Key) -> Answer<Value> {
+    pub fn stored(&mut self, key: &Key) -> Answer<Value> {
         let kind = self.kind;
         self.objects()
             .find(kind, key)
-            .cloned()
             .ok_or_else(|| refusal(ErrorCode::NotFound, format!("{} {key} not found", kind.kind)))
     }
 
-    fn store(&mut self, verb: &'static str, subresource: &str, body: Value, object: Value) -> Value {
-        let (kind, now) = (self.kind, self.world.now);
+    fn store(&mut self, verb: &'static str, subresource: &str, body: Value, object: Value) -> Answer<Value> {
+        let (object, kind, now) = (self.admit(subresource, object)?, self.kind, self.world.now);
         let stored = self.objects().put(kind, object, now);
         self.note(verb, subresource, key_of(&stored), body);
-        stored
+        Ok(stored)
+    }
+
+    /// The plugin's own writes go through its webhooks too.
+    fn admit(&mut self, subresource: &str, object: Value) -> Answer<Value> {
+        if self.remote { Ok(object) } else { self.world.admit_write(self.kind, subresource, object) }
+    }
+
+    fn remove(&mut self, stored: &Value) -> Answer<()> {
+        let (kind, now) = (self.kind, self.world.now);
+        if !self.remote {
+            self.world.admit_deletion(kind, stored)?;
+        }
+        self.objects().delete(kind, &key_of(stored), now);
+        Ok(())
+    }
+
+    pub fn write(&self, verb: &'static str, subresource: &str, key: Key, body: Value) -> Write {
+        let (kind, remote) = (self.kind.kind.clone(), self.remote);
+        Write { verb, kind, key, subresource: subresource.into(), body, remote }
     }
 
     fn note(&mut self, verb: &'static str, subresource: &str, key: Key, body: Value) {
-        let (kind, remote) = (self.kind.kind.clone(), self.remote);
-        self.world.done.writes.push(Write { verb, kind, key, subresource: subresource.into(), body, remote });
+        let write = self.write(verb, subresource, key, body);
+        self.world.done.writes.push(write);
     }
 }
 

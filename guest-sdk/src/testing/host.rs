@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     calls::Call,
-    world::{Answer, World, refusal},
+    world::{Answer, World, entries, refusal},
 };
 pub use crate::__bindings::pintle::controller::types;
 use crate::{__bindings::pintle::controller as generated, Key};
@@ -23,9 +23,11 @@ pub fn with_world<T>(world: &mut Option<World>, pass: impl FnOnce() -> T) -> T {
 }
 
 fn world<T>(call: impl FnOnce(&mut World) -> T) -> T {
-    WORLD.with_borrow_mut(|world| {
-        call(world.as_mut().expect("outside wasm, call the host from `testing::Cluster::reconcile`"))
-    })
+    // Taken out, so that a write can lend it to a webhook.
+    let mut world = WORLD.take().expect("outside wasm, call the host from `testing::Cluster::reconcile`");
+    let result = call(&mut world);
+    WORLD.set(Some(world));
+    result
 }
 
 fn call<T>(
@@ -34,7 +36,17 @@ fn call<T>(
     options: &[u8],
     call: impl FnOnce(Call) -> Answer<T>,
 ) -> Answer<T> {
-    world(|world| call(Call { world, remote, kind, options: json(options) }))
+    world(|world| {
+        let options = json(options);
+        let snapshot = (options["dryRun"] == true).then(|| {
+            (world.local.clone(), world.remote.clone(), world.applied.clone(), world.done.writes.clone())
+        });
+        let answer = call(Call { world, remote, kind, options });
+        if let Some(snapshot) = snapshot {
+            (world.local, world.remote, world.applied, world.done.writes) = snapshot;
+        }
+        answer
+    })
 }
 
 fn json(bytes: &[u8]) -> Value {
@@ -75,6 +87,14 @@ macro_rules! cluster_interface {
                 call($remote, kind, options, |call| call.delete(&key(at)))
             }
 
+            pub fn update($(_: &$kubeconfig,)? kind: &Kind, at: &Key, object: &[u8], options: &[u8]) -> Answer<Vec<u8>> {
+                call($remote, kind, options, |call| call.update(&key(at), json(object))).map(bytes)
+            }
+
+            pub fn delete_collection($(_: &$kubeconfig,)? kind: &Kind, namespace: &str, options: &[u8]) -> Answer<()> {
+                call($remote, kind, options, |call| call.delete_collection(namespace))
+            }
+
             pub fn save($(_: &$kubeconfig,)? kind: &Kind, before: &[u8], after: &[u8], options: &[u8]) -> Answer<Vec<u8>> {
                 call($remote, kind, options, |call| call.save(&json(before), json(after))).map(bytes)
             }
@@ -90,6 +110,25 @@ pub mod events {
     use super::*;
 
     pub fn emit(r#type: EventType, reason: &str, message: &str) -> Answer<()> {
+        record("", r#type, reason, message)
+    }
+
+    pub fn emit_on(
+        kind: &types::Kind,
+        at: &types::Key,
+        r#type: EventType,
+        reason: &str,
+        message: &str,
+        options: &[u8],
+    ) -> Answer<()> {
+        call(false, kind, options, |mut call| {
+            call.check("get", "")?;
+            if call.option("uid").is_empty() { call.stored(&key(at)).map(drop) } else { Ok(()) }
+        })?;
+        record(&format!("{} {}: ", kind.kind, key(at)), r#type, reason, message)
+    }
+
+    fn record(object: &str, r#type: EventType, reason: &str, message: &str) -> Answer<()> {
         world(|world| {
             world.check(
                 false,
@@ -98,7 +137,7 @@ pub mod events {
                 "",
             )?;
             let r#type = if r#type == EventType::Warning { "Warning" } else { "Normal" };
-            world.done.events.push(format!("{type} {reason}: {message}"));
+            world.done.events.push(format!("{object}{type} {reason}: {message}"));
             Ok(())
         })
     }
@@ -183,6 +222,14 @@ pub mod lookup {
             world.done.published.insert(key.into(), json(value));
             Ok(())
         })
+    }
+}
+
+pub mod metrics {
+    use super::*;
+
+    pub fn record(samples: &[u8]) -> Answer<()> {
+        world(|world| entries(&json(samples)).try_for_each(|sample| world.record(sample)))
     }
 }
 

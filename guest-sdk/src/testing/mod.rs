@@ -1,4 +1,4 @@
-//! Runs a controller's passes in `cargo test`, with no wasm and no cluster.
+//! Runs a plugin's passes and webhooks in `cargo test`, with no wasm and no cluster.
 //!
 //! ```
 //! use pintle_sdk::{prelude::*, testing::Cluster};
@@ -31,23 +31,35 @@
 //! The manifest's permissions apply, and saves, selectors and indexes use the host's code. What only an API
 //! server does is left out: schemas, defaults, conflicts between field managers, and garbage collection.
 //! With no schema to refuse it, a JSON null is stored wherever it is below `spec`, `status` and the like.
+//!
+//! The plugin's writes go through its own webhooks, and a read of another version through its conversions. A field
+//! selector may name any field. `scale` is taken to be `spec.replicas` and `status.replicas`, and an eviction deletes
+//! at once. A call that cannot be imitated, such as a strategic merge patch of a list, panics and says so.
 
+mod admission;
 mod calls;
 pub(crate) mod host;
+mod manifest_checks;
 mod merging;
+mod metrics;
 mod objects;
+mod operator;
+mod selection;
+mod subresources;
 mod world;
 
-use std::{collections::BTreeMap, fmt, marker::PhantomData, time::SystemTime};
+use std::{collections::BTreeMap, fmt, marker::PhantomData, rc::Rc, time::SystemTime};
 
 use serde_json::{Value, json};
 
+pub use self::operator::Admitted;
 use self::world::World;
 use crate::{
-    __export, Action, Context, Controller, Key, Kind, Manifest, Resource, Result, http, present::Present,
+    Action, Key, Kind, Manifest, Resource, Result, http, manifest::Purpose, operator::Operator,
+    present::Present,
 };
 
-/// The objects that a controller under test can see. Its methods panic on misuse, as assertions do.
+/// The objects that a [`Controller`](crate::Controller) or an [`Operator`] under test can see. Its methods panic on misuse, as assertions do.
 ///
 /// An object without a namespace is taken to be of a cluster-scoped kind.
 pub struct Cluster<C> {
@@ -62,16 +74,17 @@ pub struct Cluster<C> {
 pub struct Pass {
     pub result: Result<Action>,
     pub writes: Vec<Write>,
-    /// Each as `Normal Reason: message` or `Warning Reason: message`.
+    /// Each as `Normal Reason: message` or `Warning Reason: message`, after `Kind namespace/name: ` if it is from
+    /// [`Api::event`](crate::Api::event).
     pub events: Vec<String>,
     pub published: BTreeMap<String, Value>,
 }
 
-/// One request that changes a cluster. It equals its own text, such as `"patch Site lab/a status"`.
+/// One request that changes a cluster, which a dry run does not. It equals its own text, such as `"patch Site lab/a status"`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Write {
-    /// `create`, `patch` or `delete`.
+    /// `create`, `update`, `patch`, `delete`, or `deletecollection` with the name `*`.
     pub verb: &'static str,
     pub kind: String,
     pub key: Key,
@@ -105,13 +118,13 @@ pub struct HttpRequest {
     pub body: Vec<u8>,
 }
 
-impl<C: Controller> Default for Cluster<C> {
+impl<C: Operator> Default for Cluster<C> {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<C: Controller> Cluster<C> {
+impl<C: Operator> Cluster<C> {
     #[track_caller]
     pub fn new() -> Self {
         Self::with_settings(json!({}))
@@ -119,14 +132,19 @@ impl<C: Controller> Cluster<C> {
 
     #[track_caller]
     pub fn with_settings(settings: Value) -> Self {
-        let manifest = C::describe(Manifest::new("test", "0", C::Object::KIND, settings.to_string().into()));
-        let (kinds, described) = (manifest.kinds(), manifest.finish());
-        let manifest = described.unwrap_or_else(|refusal| panic!("the plugin would be refused: {refusal}"));
-        let manifest = serde_json::from_slice(&manifest).expect("a manifest is JSON");
-        Self { world: Some(World::new(manifest, kinds, settings)), controller: PhantomData }
+        let purpose = Purpose::Describe { settings: settings.to_string().into() };
+        let mut manifest = C::set_up(Manifest::new("test", "0", purpose));
+        let (kinds, handlers) = (manifest.kinds(), Rc::new(std::mem::take(&mut manifest.handlers)));
+        let described =
+            manifest.finish().map(|text| serde_json::from_slice(&text).expect("a manifest is JSON"));
+        let manifest = described
+            .and_then(manifest_checks::check)
+            .unwrap_or_else(|refusal| panic!("the plugin would be refused: {refusal}"));
+        Self { world: Some(World::new(manifest, handlers, kinds, settings)), controller: PhantomData }
     }
 
     /// Stores an object, or replaces the one of that name. It is given a uid, version and generation if it lacks them.
+    /// No webhook sees it; for that there is [`Cluster::admit`].
     #[track_caller]
     pub fn add<T: Resource>(&mut self, object: &T) -> &mut Self {
         self.add_json::<T>(serde_json::to_value(Present(object)).expect("the object can be serialised"))
@@ -154,7 +172,7 @@ impl<C: Controller> Cluster<C> {
     pub fn get<T: Resource>(&self, namespace: &str, name: &str) -> Option<T> {
         let world = self.world.as_ref().expect("a pass has panicked");
         let object = world.local.find(&world.or_primary(T::KIND).to_host(), &Key::new(namespace, name))?;
-        Some(T::deserialize(object).expect("the object fits its type"))
+        Some(T::deserialize(&object).expect("the object fits its type"))
     }
 
     /// Deletes as a user would: an object with finalizers stays, and is marked as terminating.
@@ -182,14 +200,27 @@ impl<C: Controller> Cluster<C> {
         self
     }
 
-    /// One pass, with its automatic save.
+    /// Answers the creates that only a server can: access reviews, and those on a subresource such as `token`. Without
+    /// this they panic, but for an eviction.
+    pub fn answer_create(&mut self, answer: impl FnMut(&Write) -> Result<Value> + 'static) -> &mut Self {
+        self.world().creates = Some(Box::new(answer));
+        self
+    }
+
+    /// One pass of a plugin that is one controller, with its automatic save.
+    #[track_caller]
     pub fn reconcile(&mut self, namespace: &str, name: &str) -> Pass {
-        let cx = Context::new(
-            self.world().or_primary(C::Object::KIND),
-            Key::new(namespace, name),
-            C::OWNED_CONDITIONS,
-        );
-        let result = host::with_world(&mut self.world, || __export::pass::<C>(&cx));
+        let has_names = self.world().manifest["controllers"].is_array();
+        assert!(!has_names, "the plugin's controllers have names: use `reconcile_with`");
+        self.reconcile_with("", namespace, name)
+    }
+
+    /// One pass of the controller of that name.
+    #[track_caller]
+    pub fn reconcile_with(&mut self, controller: &str, namespace: &str, name: &str) -> Pass {
+        let code = self.world().handlers.controller(controller).unwrap_or_else(|missing| panic!("{missing}"));
+        let kind = self.world().kind_of_controller(controller);
+        let result = host::with_world(&mut self.world, || (code.pass)(kind, Key::new(namespace, name)));
         let done = std::mem::take(&mut self.world().done);
         Pass { result, writes: done.writes, events: done.events, published: done.published }
     }

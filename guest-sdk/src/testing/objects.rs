@@ -1,18 +1,26 @@
 //! As much of an API server's storage as a reconciler can tell.
 
-use std::{collections::BTreeMap, time::SystemTime};
+use std::{collections::BTreeMap, rc::Rc, time::SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::{Key, Time, host::types::Kind, resource::group_of, shared::values::without_nulls};
+use crate::{
+    Key, Time,
+    host::types::Kind,
+    operator::{conversion, handlers::Handlers},
+    resource::group_of,
+    shared::values::without_nulls,
+};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Objects {
     /// By group, kind and key.
     stored: BTreeMap<(String, String, Key), Value>,
     /// By version.
     history: BTreeMap<String, Value>,
     version: u64,
+    /// For the plugin's conversions.
+    handlers: Rc<Handlers>,
 }
 
 pub fn key_of(object: &Value) -> Key {
@@ -25,25 +33,42 @@ fn id(kind: &Kind, key: Key) -> (String, String, Key) {
 }
 
 impl Objects {
+    pub fn converted_by(handlers: Rc<Handlers>) -> Self {
+        Self { handlers, ..Self::default() }
+    }
+
+    /// The object in the version of `kind`, if the plugin converts that kind, and otherwise as it is.
+    pub fn as_version(&self, kind: &Kind, object: &Value) -> Value {
+        let conversions = &self.handlers.conversions;
+        let is_kind =
+            |own: &crate::Kind| own.name() == kind.kind && own.group() == group_of(&kind.api_version);
+        if !conversions.iter().any(|conversion| is_kind(&conversion.from)) {
+            return object.clone();
+        }
+        conversion::convert(conversions, object.clone(), &kind.api_version)
+            .unwrap_or_else(|why| panic!("{why}"))
+    }
+
     /// The namespace is ignored if there is a cluster-scoped object of that name.
-    pub fn find(&self, kind: &Kind, key: &Key) -> Option<&Value> {
+    pub fn find(&self, kind: &Kind, key: &Key) -> Option<Value> {
         self.stored
             .get(&id(kind, key.clone()))
             .or_else(|| self.stored.get(&id(kind, Key::new("", &key.name))))
+            .map(|object| self.as_version(kind, object))
     }
 
     /// The stored object that `view` was made of.
-    pub fn as_it_was(&self, view: &Value) -> Option<&Value> {
-        self.history.get(view["metadata"]["resourceVersion"].as_str()?)
+    pub fn as_it_was(&self, kind: &Kind, view: &Value) -> Option<Value> {
+        Some(self.as_version(kind, self.history.get(view["metadata"]["resourceVersion"].as_str()?)?))
     }
 
-    pub fn all<'a>(&'a self, kind: &'a Kind, namespace: &'a str) -> impl Iterator<Item = &'a Value> {
+    pub fn all<'a>(&'a self, kind: &'a Kind, namespace: &'a str) -> impl Iterator<Item = Value> {
         let in_scope =
             move |key: &Key| namespace.is_empty() || key.namespace.is_empty() || key.namespace == namespace;
         let wanted = move |(group, name, key): &(String, String, Key)| {
             group == group_of(&kind.api_version) && *name == kind.kind && in_scope(key)
         };
-        self.stored.iter().filter(move |(id, _)| wanted(id)).map(|(_, object)| object)
+        self.stored.iter().filter(move |(id, _)| wanted(id)).map(|(_, object)| self.as_version(kind, object))
     }
 
     /// Stores the object, fills in what a server would, and returns it. One that nothing holds any longer is removed.
@@ -60,7 +85,7 @@ impl Objects {
         }
         let id = id(kind, key_of(&object));
         assert!(!id.2.name.is_empty(), "a {} needs a name", kind.kind);
-        let old = self.stored.remove(&id).unwrap_or_default();
+        let old = self.stored.remove(&id).map(|old| self.as_version(kind, &old)).unwrap_or_default();
         if old != object {
             self.version += 1;
             let is_spec = |name: &&String| !["metadata", "status"].contains(&name.as_str());
@@ -94,7 +119,7 @@ impl Objects {
 
     /// Returns whether there was such an object.
     pub fn delete(&mut self, kind: &Kind, key: &Key, now: SystemTime) -> bool {
-        let Some(mut object) = self.find(kind, key).cloned() else { return false };
+        let Some(mut object) = self.find(kind, key) else { return false };
         if object["metadata"]["deletionTimestamp"].is_null() {
             object["metadata"]["deletionTimestamp"] = json!(Time::from(now));
         }
