@@ -7,7 +7,7 @@ image:
 # For the host's image, as in a pod spec. Pull secrets for plugins are in rbac.pullSecrets.
 imagePullSecrets: []
 
-# One is the leader; the others are standbys, which serve lookups too.
+# One is the leader; the others are standbys, which serve lookups and webhooks too.
 replicas: 2
 leaseDuration: 15s
 
@@ -24,6 +24,15 @@ listen:
   address: 0.0.0.0
   port: 8080
 
+webhooks:
+  # Serve and register plugins' admission and conversion webhooks, behind port 443 of the Service.
+  enabled: false
+  # The pod's port, on listen.address.
+  port: 9443
+  # A kubernetes.io/tls Secret in the release's namespace, for the name SERVICE.NAMESPACE.svc, such as cert-manager
+  # keeps. Empty: the host makes and rotates its own certificates.
+  certSecret: ""
+
 crds:
   # Only one release in a cluster can own them. They are upgraded with it, and stay when it is uninstalled.
   install: true
@@ -33,6 +42,8 @@ rbac:
   aggregate: "true"
   # Secrets that Plugins name in spec.source.pullSecret, each as {namespace: ..., name: ...}.
   pullSecrets: []
+  # Secrets that Plugins name in spec.settingsFrom, in the same form. `pintle scaffold --settings-from` also prints a Role for this.
+  settingsSecrets: []
   # ServiceAccounts that Plugins may impersonate, in the same form. `pintle scaffold` also prints a Role for this.
   serviceAccounts: []
 

@@ -36,6 +36,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Plugin {{ $labels.plugin }} keeps panicking or reaching its limits.
+      - alert: PintleWebhookFailing
+        expr: sum by (namespace, job, plugin) (increase(pintle_webhook_requests_total{result="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhooks of plugin {{ $labels.plugin }} keep failing, so API requests are refused or go unchecked.
       - alert: PintleQueueSlow
         expr: >-
           histogram_quantile(0.9,

@@ -8,6 +8,10 @@
 {{ .Release.Namespace }}:{{ include "pintle.name" . }}
 {{- end }}
 
+{{- define "pintle.authoritySecret" -}}
+{{ include "pintle.name" . }}-webhook
+{{- end }}
+
 {{- define "pintle.selectorLabels" -}}
 app.kubernetes.io/name: pintle
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -28,6 +28,19 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 {{- end }}
 
+{{- /* `pintle scaffold` prints the rights on a plugin's webhook configurations and CRDs, by name. */}}
+{{- define "pintle.role.webhooks" }}
+rules:
+  # Each replica has a Lease of its own, under a random name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch, create, patch, delete]}
+  {{- if not .Values.webhooks.certSecret }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "pintle.authoritySecret" . | quote }}]
+    verbs: [list, watch, patch]
+  {{- end }}
+{{- end }}
+
 {{- define "pintle.role.events" }}
 # Events about Plugins, which are cluster-scoped, live in this namespace.
 rules:
@@ -39,13 +52,18 @@ kind: ServiceAccount
 metadata: {{- include "pintle.metadata" . | nindent 2 }}
 
 {{- /* The host's own needs are bound directly, so that a new pod need not wait for aggregation. */}}
-{{- range $purpose, $namespace := dict "host" "" "plugins" "" "lease" .Release.Namespace "events" "default" }}
+{{- $roles := dict "host" "" "plugins" "" "lease" .Release.Namespace "events" "default" }}
+{{- if (.Values.webhooks).enabled }}{{ $_ := set $roles "webhooks" .Release.Namespace }}{{ end }}
+{{- range $purpose, $namespace := $roles }}
 {{- include "pintle.boundRole" (list $ $purpose $namespace (include (print "pintle.role." $purpose) $)) }}
 {{- end }}
 
 {{- $named := dict }}
-{{- range list (list "secrets" "get" .Values.rbac.pullSecrets) (list "serviceaccounts" "impersonate" .Values.rbac.serviceAccounts) }}
-  {{- $access := dict "apiGroups" (list "") "resources" (list (index . 0)) "verbs" (list (index . 1)) }}
+{{- range list
+  (list "secrets" "get" .Values.rbac.pullSecrets)
+  (list "secrets" "list watch" .Values.rbac.settingsSecrets)
+  (list "serviceaccounts" "impersonate" .Values.rbac.serviceAccounts) }}
+  {{- $access := dict "apiGroups" (list "") "resources" (list (index . 0)) "verbs" (splitList " " (index . 1)) }}
   {{- range index . 2 }}
     {{- $rule := merge (dict "resourceNames" (list .name)) $access }}
     {{- $_ := set $named .namespace (append (get $named .namespace | default list) $rule) }}

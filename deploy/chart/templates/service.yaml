@@ -5,3 +5,6 @@ spec:
   selector: {{- include "pintle.selectorLabels" . | nindent 4 }}
   ports:
     - {name: http, port: {{ .Values.listen.port }}, targetPort: http}
+    {{- if (.Values.webhooks).enabled }}
+    - {name: webhooks, port: 443, targetPort: webhooks}
+    {{- end }}

@@ -18,6 +18,7 @@ use crate::plugins::rig::keep_annotations;
 
 const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 const POD: Kind = ("v1", "Pod");
+const SECRET: Kind = ("v1", "Secret");
 
 fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
     objects.iter().filter(|object| object["kind"] == kind).collect()
@@ -58,6 +59,9 @@ fn the_schema_refuses_a_wrong_value_by_name() {
         (json!({"replicas": "two"}), "replicas"),
         (json!({"namespaces": ["a,b"]}), "namespaces"),
         (json!({"rbac": {"pullSecrets": [{"name": "acme"}]}}), "namespace"),
+        (json!({"rbac": {"settingsSecrets": ["lab/token"]}}), "settingsSecrets"),
+        (json!({"webhooks": {"port": 443}}), "port"),
+        (json!({"webhooks": {"certSecret": "lab/serving"}}), "certSecret"),
     ] {
         template_command("pintle", &values).finish().failure(&["schema", name]);
     }
@@ -108,8 +112,11 @@ fn a_plugin_folder_and_a_collector_can_be_added_to_the_pod() {
 
 #[test]
 fn a_second_release_shares_no_object_and_no_lease_with_the_first() {
-    let values = json!({"crds": {"install": false}, "selector": "team in (a, b)", "namespaces": ["a", "b"]});
-    let (first, second) = (template("pintle", &json!({})), template("metal", &values));
+    let webhooks = json!({"enabled": true});
+    let values = json!({
+        "crds": {"install": false}, "selector": "team in (a, b)", "namespaces": ["a", "b"], "webhooks": webhooks,
+    });
+    let (first, second) = (template("pintle", &json!({"webhooks": webhooks})), template("metal", &values));
 
     let names = |objects: &[Value]| -> BTreeSet<_> {
         objects.iter().map(|object| format!("{} {}", object["kind"], object["metadata"]["name"])).collect()
@@ -133,6 +140,7 @@ fn an_installed_chart_takes_a_signed_plugin_to_ready_and_can_be_upgraded_and_rem
         "extraArgs": [format!("--insecure-registry={}", registry.address)],
         "rbac": {
             "pullSecrets": [{"namespace": "lab", "name": "registry"}],
+            "settingsSecrets": [{"namespace": "lab", "name": "token"}],
             "serviceAccounts": [{"namespace": "lab", "name": "tenant"}],
         },
     });
@@ -143,10 +151,8 @@ fn an_installed_chart_takes_a_signed_plugin_to_ready_and_can_be_upgraded_and_rem
     system.wait_for(("policy/v1", "PodDisruptionBudget"), "pintle", |budget| {
         budget["status"]["expectedPods"] == 2 && budget["status"]["desiredHealthy"] == 1
     });
-    cluster.wait_for_rbac();
+    wait_for_roles_and_crds(&cluster);
     assert_holds_only_its_own_needs(&cluster);
-    let established = ["wait", "--for=condition=Established", "--timeout=60s", "crd", "--all"];
-    cluster.kubectl().args(established).finish().success();
     let leader = run_pod(&cluster, &pods[0]);
     leader.log.wait_message("leading");
     let standby = run_pod(&cluster, &pods[1]);
@@ -190,6 +196,90 @@ fn an_installed_chart_takes_a_signed_plugin_to_ready_and_can_be_upgraded_and_rem
     assert!(cluster.get(CRD, "plugins.pintle.dev")["metadata"]["deletionTimestamp"].is_null());
 }
 
+#[test]
+fn a_certificate_secret_is_mounted_in_place_of_the_hosts_own_authority() {
+    let values = json!({"webhooks": {"enabled": true, "port": 10250, "certSecret": "serving"}});
+
+    let objects = template("pintle", &values);
+
+    let pod = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"];
+    let (container, volume) = (&pod["containers"][0], &pod["volumes"][1]);
+    let mount = &container["volumeMounts"][1];
+    assert_eq!([&volume["secret"]["secretName"], &volume["name"]], [&json!("serving"), &mount["name"]]);
+    let args = container["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
+    assert_eq!(
+        args.filter(|arg| arg.starts_with("--webhook-")).collect::<Vec<_>>(),
+        [
+            "--webhook-listen=0.0.0.0:10250",
+            "--webhook-service=pintle-system/pintle",
+            &format!("--webhook-cert-dir={}", mount["mountPath"].as_str().unwrap()),
+        ]
+    );
+    assert!(of_kind(&objects, SECRET.1).is_empty());
+    assert!(of_kind(&objects, "Role").iter().all(|role| !role["rules"].to_string().contains("secrets")));
+}
+
+#[test]
+fn webhooks_are_off_by_default_and_need_a_port_of_their_own() {
+    // `--reuse-values` from an older chart has neither value.
+    for values in [json!({}), json!({"webhooks": null, "rbac": {"settingsSecrets": null}})] {
+        let mut plain = template("pintle", &values);
+        plain.retain(|object| object["kind"] != CRD.1);
+        assert!(!json!(plain).to_string().contains("webhook"));
+    }
+
+    let clash = json!({"webhooks": {"enabled": true, "port": 8080}});
+    template_command("pintle", &clash).finish().failure(&["webhooks.port must differ from listen.port"]);
+}
+
+#[test]
+fn with_webhooks_a_pod_becomes_ready_and_an_upgrade_keeps_its_certificate_authority() {
+    let cluster = Cluster::start();
+    let _controllers = helm::controller_manager(&cluster);
+    let system = restricted_namespace(&cluster);
+    let mut values = json!({"replicas": 1, "leaseDuration": "1h", "webhooks": {"enabled": true}});
+
+    assert!(install(&cluster, &chart(), &values).contains("port 9443"));
+
+    let pod = eventually("the pod is admitted", || system.list(POD).pop());
+    wait_for_roles_and_crds(&cluster);
+    let replica = run_pod(&cluster, &pod);
+    assert_probes_pass(&pod, &replica);
+    replica.log.wait_message("leading");
+    let port = &system.get(("v1", "Service"), "pintle")["spec"]["ports"][1];
+    assert_eq!(port["port"], 443);
+    assert_eq!(port["targetPort"], pod["spec"]["containers"][0]["ports"][1]["name"]);
+    assert_eq!(system.list(LEASE).len(), 2, "the leader's, and the replica's own");
+    let authority = system.get(SECRET, "pintle-webhook")["data"].take();
+    assert!(authority["authorities.json"].is_string());
+    let (admission, crds) = ("admissionregistration.k8s.io", "apiextensions.k8s.io");
+    assert_access(
+        &cluster,
+        &[
+            ("patch", "", "secrets", "pintle-system", "other", false),
+            ("list", "", "secrets", "pintle-system", "", false),
+            ("create", "", "secrets", "pintle-system", "", false),
+            ("delete", "coordination.k8s.io", "leases", "kube-system", "other", false),
+            ("create", admission, "validatingwebhookconfigurations", "", "", false),
+            ("patch", admission, "mutatingwebhookconfigurations", "", "pintle-pools", false),
+            ("patch", crds, "customresourcedefinitions", "", "plugins.pintle.dev", false),
+        ],
+    );
+
+    assert!(replica.stop().success());
+    assert_eq!(system.list(LEASE).len(), 1, "the replica deletes its own");
+    assert!(!replica.log.text().contains("is forbidden"), "{}", replica.log.text());
+    values["logLevel"] = "debug".into();
+    install(&cluster, &chart(), &values);
+    assert!(system.get(SECRET, "pintle-webhook")["data"] == authority);
+}
+
+fn wait_for_roles_and_crds(cluster: &Cluster) {
+    cluster.wait_for_rbac();
+    let established = ["wait", "--for=condition=Established", "--timeout=60s", "crd", "--all"];
+    cluster.kubectl().args(established).finish().success();
+}
+
 fn restricted_namespace(cluster: &Cluster) -> Api {
     let system = cluster.namespace("pintle-system");
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
@@ -203,11 +293,14 @@ fn restricted_namespace(cluster: &Cluster) -> Api {
 }
 
 fn assert_holds_only_its_own_needs(cluster: &Cluster) {
-    let host = Api::new(&helm::account(cluster, "pintle-system", "pintle"));
-    for (verb, group, resource, namespace, name, allowed) in [
+    let expected = [
         ("get", "", "secrets", "lab", "registry", true),
         ("get", "", "secrets", "lab", "other", false),
         ("list", "", "secrets", "lab", "", false),
+        ("list", "", "secrets", "lab", "token", true),
+        ("watch", "", "secrets", "lab", "token", true),
+        ("watch", "", "secrets", "lab", "registry", false),
+        ("delete", "coordination.k8s.io", "leases", "pintle-system", "other", false),
         ("impersonate", "", "serviceaccounts", "lab", "tenant", true),
         ("impersonate", "", "serviceaccounts", "kube-system", "tenant", false),
         ("create", "authentication.k8s.io", "tokenreviews", "", "", true),
@@ -216,7 +309,14 @@ fn assert_holds_only_its_own_needs(cluster: &Cluster) {
         ("create", "pintle.dev", "plugins", "", "", false),
         ("patch", "pintle.dev", "trustpolicies", "", "", false),
         ("list", "", "configmaps", "lab", "", false),
-    ] {
+    ];
+    assert_access(cluster, &expected);
+}
+
+/// Each is a verb, a group, a resource, a namespace, a name, and whether the host's account is allowed that.
+fn assert_access(cluster: &Cluster, expected: &[(&str, &str, &str, &str, &str, bool)]) {
+    let host = Api::new(&helm::account(cluster, "pintle-system", "pintle"));
+    for &(verb, group, resource, namespace, name, allowed) in expected {
         let attributes =
             json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
         let review = json!({"spec": {"resourceAttributes": attributes}});

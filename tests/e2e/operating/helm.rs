@@ -60,9 +60,11 @@ pub fn run_pod(cluster: &Cluster, pod: &Value) -> Process {
         args.iter_mut().for_each(|arg| *arg = arg.replace(&inside, &format!("={}", folder.display())));
     }
     // Pods have an address each, but these share one.
-    let listen = args.iter_mut().find(|arg| arg.starts_with("--listen=")).unwrap();
-    assert_eq!(*listen, format!("--listen=0.0.0.0:{}", container["ports"][0]["containerPort"]));
-    *listen = "--listen=127.0.0.1:0".into();
+    for (flag, port) in ["--listen", "--webhook-listen"].iter().zip(container["ports"].as_array().unwrap()) {
+        let rendered = format!("{flag}=0.0.0.0:{}", port["containerPort"]);
+        *args.iter_mut().find(|arg| **arg == rendered).expect(&rendered) = format!("{flag}=127.0.0.1:0");
+    }
+    assert!(!args.iter().any(|arg| arg.contains("0.0.0.0")), "{args:?}");
 
     let mut kubeconfig =
         account(cluster, &text(namespace), &text(&pod["spec"]["serviceAccountName"])).to_json();
