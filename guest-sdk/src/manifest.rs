@@ -90,7 +90,7 @@ impl Manifest {
     }
 
     /// Adds a controller, with its own queue, to an [`Operator`](crate::operator::Operator). Two may reconcile the
-    /// same kind. `name` is for logs, metrics and the Plugin's `spec.controllers`.
+    /// same kind. `name` is for logs and the Plugin's `spec.controllers`.
     pub fn controller<C: Controller>(self, name: &str) -> Self {
         self.add_controller(name, C::Object::KIND, C::describe, Reconciler::of::<C>())
     }

@@ -1,5 +1,6 @@
 //! The tests that take too long for every change. `make test-slow` runs them.
 
 mod chaos;
+mod dev;
 mod large_objects;
 mod openstack;

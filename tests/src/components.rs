@@ -20,6 +20,12 @@ pub fn fixture(name: &str) -> PathBuf {
     built(target_dir().join(format!("fixtures/{name}.wasm")))
 }
 
+/// The component built from `examples/NAME`.
+#[track_caller]
+pub fn example(name: &str) -> PathBuf {
+    built(target_dir().join(format!("examples/{name}.wasm")))
+}
+
 /// A temporary file that can be replaced while a host runs it.
 pub struct Swappable {
     path: PathBuf,

@@ -62,6 +62,11 @@ impl<'a> Installation<'a> {
         self.dir.path()
     }
 
+    /// Lets go of the cluster, and keeps the plugin folder.
+    pub fn into_dir(self) -> TempDir {
+        self.dir
+    }
+
     /// Copies a component into the plugin folder, and returns its name there.
     #[track_caller]
     pub fn add_file(&self, component: impl AsRef<Path>) -> String {

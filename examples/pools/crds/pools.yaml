@@ -1,4 +1,4 @@
-# The host writes spec.conversion.
+# `pintle scaffold` and the host write spec.conversion.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -29,7 +29,7 @@ use crate::{
         settings::{self, SecretSetting},
         source::Reference,
     },
-    rollout::webhooks::configuration_name,
+    rollout::webhooks::{Address, configuration_name},
     util::yaml,
 };
 
@@ -52,6 +52,12 @@ pub struct Args {
     /// The ServiceAccount that the host runs as
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account, default_value = "pintle-system/pintle")]
     host_account: Reference,
+    /// The host's --webhook-url, for the CRDs that the plugin converts
+    #[arg(long, value_name = "URL", value_parser = Address::url)]
+    webhook_url: Option<Address>,
+    /// Or its --webhook-service [default: the Service that is named like --host-account]
+    #[arg(long, value_name = "NAMESPACE/NAME[:PORT]", value_parser = Address::service, conflicts_with = "webhook_url")]
+    webhook_service: Option<Address>,
     /// Fill this setting from a key of a Secret, and let the host read that; may be repeated
     #[arg(long, value_name = "PATH=NAMESPACE/SECRET/KEY", value_parser = secret_setting)]
     settings_from: Vec<SecretSetting>,
@@ -73,13 +79,20 @@ pub async fn main(args: Args) -> Result<()> {
     settings::validate(&request.settings, &request.settings_from)?;
     let program = args.plugin.loading.loader(args.plugin.trust.policies()?)?.load(request).await?;
     let manifest = &program.manifest;
+    let name = args.name.clone().unwrap_or_else(|| manifest.name.replace('_', "-"));
+    // The chart gives its Service the name of its ServiceAccount.
+    let address = args
+        .webhook_url
+        .clone()
+        .or(args.webhook_service.clone())
+        .unwrap_or_else(|| Address::Service(args.host_account.clone(), 443));
     let mut crds = manifest.shipped_crds()?;
     for crd in crds
         .iter_mut()
         .filter(|crd| manifest.conversions.iter().any(|conversion| conversion.crd == crd_name(crd)))
     {
-        // The host writes it, and applying this again must not undo that.
-        crd["spec"].as_object_mut().map(|spec| spec.remove("conversion"));
+        // Until the host has added its certificate a conversion fails, where with none it would lose fields.
+        crd["spec"]["conversion"] = address.conversion(&name, &crd_name(crd), None);
     }
     if !manifest.conversions.is_empty() && !args.namespace.is_empty() {
         bail!(
@@ -97,8 +110,6 @@ pub async fn main(args: Args) -> Result<()> {
         }
         return print_verbatim(&documents.join("---\n"));
     }
-
-    let name = args.name.clone().unwrap_or_else(|| manifest.name.replace('_', "-"));
     let namespaces: BTreeSet<_> = args.namespace.iter().cloned().collect();
     let mut scopes = Scopes::of(&manifest.permissions.rules, &crds);
     let mut left_out: Vec<_> = crds.iter().filter(|_| wanted == Crds::Omit).map(crd_name).collect();

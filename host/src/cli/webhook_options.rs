@@ -50,17 +50,15 @@ impl WebhookArgs {
         election: Option<(Reference, Duration)>,
     ) -> Result<Option<(TcpListener, Arc<Endpoint>)>> {
         let Some(listen) = self.webhook_listen else { return Ok(None) };
+        let named = self.webhook_url.clone().or(self.webhook_service.clone());
+        if named.is_none() && listen.ip().is_unspecified() {
+            bail!("the API server cannot connect to {listen}: pass --webhook-url or --webhook-service");
+        }
         let listener = TcpListener::bind(listen)
             .await
             .with_context(|| format!("cannot listen on {listen}; choose another --webhook-listen address"))?;
         let local = listener.local_addr()?;
-        let address = match self.webhook_url.clone().or(self.webhook_service.clone()) {
-            Some(address) => address,
-            None if local.ip().is_unspecified() => {
-                bail!("the API server cannot connect to {local}: pass --webhook-url or --webhook-service")
-            }
-            None => Address::url(&format!("https://{local}"))?,
-        };
+        let address = named.map_or_else(|| Address::url(&format!("https://{local}")), Ok)?;
         let namespace = client.api.namespace.clone();
         let certificates = match &self.webhook_cert_dir {
             Some(directory) => Certificates::follow(CertificateFiles::new(directory))

@@ -57,18 +57,11 @@ impl Metric {
     }
 
     fn flaw(&self) -> Option<String> {
-        let reserved: &[_] = match self.r#type {
-            MetricType::Counter => &["_total", "_created"],
-            MetricType::Gauge => &[],
-            MetricType::Histogram => &["_sum", "_count", "_bucket", "_created"],
-        };
         let is_label =
             |name: &String| is_name(name) && !name.starts_with("__") && name != "plugin" && name != "le";
         let is_histogram = self.r#type == MetricType::Histogram;
         Some(if !is_name(&self.name) {
             "a name has at most 128 letters, digits and '_', and starts with no digit".into()
-        } else if let Some(suffix) = reserved.iter().find(|suffix| self.family().ends_with(**suffix)) {
-            format!("the name of a {} cannot end in {suffix}", self.r#type.as_str())
         } else if self.help.len() > LONGEST_HELP {
             format!("its help is longer than {LONGEST_HELP} bytes")
         } else if self.labels.len() > MOST_LABELS

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{FieldError, names, rules, schema::is_default};
 use crate::util::text::shorten;
 
+/// On a CRD: the plugin that converts it.
+pub const CONVERTER: &str = "pintle.dev/converter";
+
 const MOST_WEBHOOKS: usize = 256;
 /// Over all webhooks: groups times resources.
 const MOST_RESOURCES: usize = 2000;

@@ -71,7 +71,7 @@ impl Guest {
     ) -> Result<Self, Fault> {
         let slots = sandbox.slots.clone().try_acquire_many_owned(instances).map_err(|_| {
             Fault(format!("the host's {SLOTS} instance slots are taken; lower spec.limits.concurrency of this or another plugin"))
-})?;
+        })?;
         Ok(Self {
             sandbox: sandbox.clone(),
             compiled: compiled.clone(),

@@ -37,10 +37,11 @@ impl Access<'_> {
         let is_wanted = |found: &Resource| {
             fits(&pattern.kind, &found.kind.kind) && fits(&options.resource, &found.plural)
         };
-        let found = self.client.search(pattern, is_wanted).await?.into_iter().map(|found| {
-let Resource { kind, plural, namespaced, .. } = &*found;
-json!({"apiVersion": kind.api_version, "kind": kind.kind, "resource": plural, "namespaced": namespaced})
-});
-        Ok(Reply::Json(found.collect::<Value>().to_string()))
+        let found = self.client.search(pattern, is_wanted).await?;
+        Ok(Reply::Json(found.iter().map(|found| entry(found)).collect::<Value>().to_string()))
     }
+}
+
+fn entry(Resource { kind, plural, namespaced, .. }: &Resource) -> Value {
+    json!({"apiVersion": kind.api_version, "kind": kind.kind, "resource": plural, "namespaced": namespaced})
 }

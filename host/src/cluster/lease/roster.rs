@@ -24,6 +24,8 @@ use crate::{
 
 const LABEL: &str = "pintle.dev/replica-of";
 const ANNOTATION: &str = "pintle.dev/webhooks";
+/// However long the leader's is, since a killed replica holds up registrations for a term.
+const LONGEST_TERM: Duration = Duration::from_secs(15);
 /// A Lease that has been silent for this many terms is deleted.
 const FORGOTTEN_AFTER: u32 = 4;
 
@@ -63,7 +65,7 @@ impl Roster {
         });
         once_available("Lease", || watch.synced()).await?;
         let own = Key::new(&election.namespace, &format!("pintle-replica-{:016x}", fastrand::u64(..)));
-        let (announcement, is_known_as_ready, heard) = Default::default();
+        let (term, (announcement, is_known_as_ready, heard)) = (term.min(LONGEST_TERM), Default::default());
         let roster =
             Self { client: client.clone(), watch, own, group, term, announcement, is_known_as_ready, heard };
         once_available("Lease", || roster.announce(Announcement::default())).await?;

@@ -3,40 +3,60 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::{
-    cluster::{Client, Request},
+    cluster::{Api, Request},
     model::{
         Code,
         manifest::Manifest,
         status::{Reason, Verdict},
+        webhook::{CONVERTER, Conversion},
     },
+    rollout::Host,
 };
 
 /// The registration is under way meanwhile, and usually takes a moment.
 const LOOKS: u32 = 40;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
-pub async fn check(client: &Client, manifest: &Manifest) -> Result<(), Verdict> {
-    'crds: for name in manifest.conversions.iter().map(|conversion| &conversion.crd) {
-        for _ in 0..LOOKS {
-            let request =
-                Request::get(format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"));
-            let crd: serde_json::Value = client.api.fetch(request).await.map_err(|error| {
-                let reason = match error.code {
-                    Code::NotFound => Reason::WaitingForCRD,
-                    Code::Forbidden => Reason::PermissionsMissing,
-                    _ => Reason::Degraded,
-                };
-                reason.because(format!("cannot read the CRD {name}, which it converts: {error}"))
-            })?;
-            if crd["spec"]["conversion"]["strategy"] == "Webhook" {
-                continue 'crds;
+pub async fn check(host: &Host, manifest: &Manifest) -> Result<(), Verdict> {
+    for Conversion { crd, .. } in &manifest.conversions {
+        match host.webhooks {
+            Some(_) => await_registration(&host.client.api, crd).await?,
+            None if read(&host.client.api, crd).await?["spec"]["conversion"]["strategy"] == "Webhook" => {}
+            None => {
+                let why = format!(
+                    "the CRD {crd} has no conversion webhook, and only a host with --webhook-listen can register the plugin's"
+                );
+                return Err(Reason::WaitingForCRD.because(why));
             }
-            tokio::time::sleep(BETWEEN_LOOKS).await;
         }
-        return Err(
-            Reason::Degraded.because(format!("the conversion webhook of {name} is not registered yet"))
-        );
     }
     Ok(())
+}
+
+async fn await_registration(api: &Api, name: &str) -> Result<(), Verdict> {
+    for _ in 0..LOOKS {
+        let crd = read(api, name).await?;
+        if crd["spec"]["conversion"]["strategy"] == "Webhook"
+            && crd["metadata"]["annotations"][CONVERTER].is_string()
+        {
+            return Ok(());
+        }
+        tokio::time::sleep(BETWEEN_LOOKS).await;
+    }
+    Err(Reason::Degraded.because(format!("the conversion webhook of {name} is not registered yet")))
+}
+
+async fn read(api: &Api, name: &str) -> Result<Value, Verdict> {
+    let request = Request::get(format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"));
+    api.fetch(request).await.map_err(|error| {
+        let reason = match error.code {
+            Code::NotFound => Reason::WaitingForCRD,
+            Code::Forbidden => Reason::PermissionsMissing,
+            _ => Reason::Degraded,
+        };
+        reason.because(format!("cannot read the CRD {name}, which it converts: {error}"))
+    })
 }

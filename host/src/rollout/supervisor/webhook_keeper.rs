@@ -72,6 +72,14 @@ impl WebhookKeeper {
         }
         self.hold(lifecycle, desired, verdict.reason == Reason::Loading);
         let active = lifecycle.incumbent.binding.as_ref().map(Binding::id);
+        let (status, generation) = (&lifecycle.status, desired.generation());
+        // A new leader or certificate writes the registration again, while the one that is there goes on working.
+        let is_in_place = status
+            .ready()
+            .is_some_and(|ready| ready.status == "True" && ready.observed_generation == generation)
+            && lifecycle.incumbent.binding.iter().all(|active| {
+                active.program.manifest.webhooks.is_empty() || active.id() == status.webhooks.revision
+            });
         let registration = match may_register && desired.invalid.is_none() {
             true => self.registrar.poll(
                 &endpoint,
@@ -87,8 +95,8 @@ impl WebhookKeeper {
         };
         match (registration, verdict.reason) {
             // Its watches may be waiting for the conversion.
-            (Err(trouble), Reason::Running | Reason::Loading | Reason::Degraded)
-            | (Ok(Progress::Pending(trouble)), Reason::Running) => *verdict = trouble,
+            (Err(trouble), Reason::Running | Reason::Loading | Reason::Degraded) => *verdict = trouble,
+            (Ok(Progress::Pending(trouble)), Reason::Running) if !is_in_place => *verdict = trouble,
             _ => {}
         }
     }

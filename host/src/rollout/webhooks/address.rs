@@ -46,13 +46,30 @@ impl Address {
     }
 
     /// As the server stores it. `bundle` is in base64.
-    pub(super) fn client_config(&self, r#type: ReviewType, plugin: &str, name: &str, bundle: &str) -> Value {
+    pub(super) fn client_config(
+        &self,
+        r#type: ReviewType,
+        plugin: &str,
+        name: &str,
+        bundle: Option<&str>,
+    ) -> Value {
         let path = format!("{}/{plugin}/{name}", r#type.as_str());
-        match self {
-            Self::Url(url) => json!({"url": format!("{url}{path}"), "caBundle": bundle}),
+        let mut config = match self {
+            Self::Url(url) => json!({"url": format!("{url}{path}")}),
             Self::Service(Reference { namespace, name }, port) => {
-                json!({"service": {"namespace": namespace, "name": name, "port": port, "path": format!("/{path}")}, "caBundle": bundle})
+                let path = format!("/{path}");
+                json!({"service": {"namespace": namespace, "name": name, "port": port, "path": path}})
             }
+        };
+        if let Some(bundle) = bundle {
+            config["caBundle"] = bundle.into();
         }
+        config
+    }
+
+    /// A CRD's `spec.conversion`.
+    pub fn conversion(&self, plugin: &str, crd: &str, bundle: Option<&str>) -> Value {
+        let config = self.client_config(ReviewType::Convert, plugin, crd, bundle);
+        json!({"strategy": "Webhook", "webhook": {"clientConfig": config, "conversionReviewVersions": ["v1"]}})
     }
 }

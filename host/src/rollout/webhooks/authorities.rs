@@ -79,15 +79,7 @@ impl Authorities {
             }
             all.retain(|authority| authority.expires_at > now);
             all.push(Authority::new(now + self.lifetime)?);
-            let (resource, data) =
-                (&self.watch.spec().resource, json!({ENTRY: BASE64_STANDARD.encode(json!(all).to_string())}));
-            let request = match secret {
-Some(secret) => Request::new(Method::PATCH, resource.path(self.secret.namespace(), self.secret.name(), ""))
-.content_type("application/merge-patch+json")
-.json(json!({"metadata": {"resourceVersion": secret.metadata().resource_version.0}, "data": data})),
-None => Request::new(Method::POST, resource.path(self.secret.namespace(), "", "")).json(json!({"metadata": {"name": self.secret.name()}, "data": data})),
-};
-            match self.client.api.send(request).await {
+            match self.client.api.send(self.storing(&all, secret.as_deref())).await {
                 Ok(_) => return Ok(all),
                 Err(error)
                     if matches!(error.code, Code::Conflict | Code::AlreadyExists | Code::Unavailable) =>
@@ -104,9 +96,23 @@ None => Request::new(Method::POST, resource.path(self.secret.namespace(), "", ""
         anyhow::bail!("it could not be written in {ATTEMPTS} attempts")
     }
 
+    fn storing(&self, all: &[Authority], secret: Option<&Object>) -> Request {
+        let data = json!({ENTRY: BASE64_STANDARD.encode(json!(all).to_string())});
+        let path = |name| self.watch.spec().resource.path(self.secret.namespace(), name, "");
+        let Some(secret) = secret else {
+            return Request::new(Method::POST, path(""))
+                .json(json!({"metadata": {"name": self.secret.name()}, "data": data}));
+        };
+        let patch =
+            json!({"metadata": {"resourceVersion": secret.metadata().resource_version.0}, "data": data});
+        Request::new(Method::PATCH, path(self.secret.name()))
+            .content_type("application/merge-patch+json")
+            .json(patch)
+    }
+
     fn offer_from(&self, all: Vec<Authority>) -> Result<Offer> {
         // The oldest that will do, since it has been registered for longest.
-        let lasts = |authority: &&Authority| authority.expires_at > Timestamp::now() + self.lifetime / 12;
+        let lasts = |authority: &&Authority| authority.expires_at > Timestamp::now() + self.lifetime / 6;
         let issuer = all.iter().find(lasts).context("every authority in it has expired")?.clone();
         let certificate = match self.last.as_ref().filter(|last| last.issuer == issuer.certificate) {
             Some(last) => last.certificate.clone(),
@@ -131,7 +137,7 @@ impl Source for Authorities {
     }
 
     fn delay(&self) -> Duration {
-        Duration::from_secs(10).min((self.lifetime / 6).unsigned_abs())
+        Duration::from_secs(10).min((self.lifetime / 8).unsigned_abs())
     }
 }
 

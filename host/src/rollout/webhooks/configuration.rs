@@ -42,7 +42,7 @@ pub fn entry(
     });
     let mut entry = json!({
         "name": format!("{}.{plugin}.pintle.dev", webhook.name),
-        "clientConfig": endpoint.address.client_config(webhook.r#type(), plugin, &webhook.name, bundle),
+        "clientConfig": endpoint.address.client_config(webhook.r#type(), plugin, &webhook.name, Some(bundle)),
         "rules": rules.collect::<Vec<_>>(),
         "failurePolicy": webhook.failure_policy,
         "matchPolicy": webhook.match_policy,

@@ -14,7 +14,7 @@ use crate::{
         admission,
         grant::{Namespaces, intersect},
         status::{Reason, Verdict, WebhookStatus},
-        webhook::{ReviewType, Webhook},
+        webhook::Webhook,
     },
     rollout::{
         Desired, Host,
@@ -174,9 +174,8 @@ impl Registrar {
         }
         let (bundle, plugin) = (endpoint.certificates.bundle(), desired.plugin.name());
         let register = || {
-            let config = |crd: &String| {
-                (crd.clone(), Some(endpoint.address.client_config(ReviewType::Convert, plugin, crd, &bundle)))
-            };
+            let config =
+                |crd: &String| (crd.clone(), Some(endpoint.address.conversion(plugin, crd, Some(&bundle))));
             let changes: Vec<_> =
                 kept.iter().map(config).chain(dropped.iter().map(|crd| (crd.clone(), None))).collect();
             let (client, plugin) = (self.host.client.clone(), plugin.to_owned());

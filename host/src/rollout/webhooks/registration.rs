@@ -9,12 +9,11 @@ use crate::{
         CallError, Code, Key, Kind,
         plugin::{self, FIELD_MANAGER},
         status::{Reason, Verdict},
+        webhook::CONVERTER,
     },
 };
 
 const CONFIGURATION_VERSION: &str = "admissionregistration.k8s.io/v1";
-/// On a CRD: the plugin that converts it.
-const CONVERTER: &str = "pintle.dev/converter";
 
 /// Makes these the entries of the plugin's mutating and its validating configuration. `uid` is that of its Plugin, if
 /// it has one. Unless `were_registered`, having no right to look is as good as finding none to remove.
@@ -66,13 +65,13 @@ async fn set_entries(
     client.write(Write::new(&resource, &key, action, body, FIELD_MANAGER)).await.map(drop)
 }
 
-/// With no `client_config`, it only gives up the plugin's claim. The webhook stays, since without one the server would
+/// With no `conversion`, it only gives up the plugin's claim. The webhook stays, since without one the server would
 /// relabel objects instead of converting them.
 pub async fn set_conversion(
     client: &Client,
     plugin: &str,
     crd: &str,
-    client_config: Option<Value>,
+    conversion: Option<Value>,
 ) -> Result<(), Verdict> {
     let failed = |error| failure(&format!("the conversion of {crd}"), &error);
     let resource = client
@@ -83,7 +82,7 @@ pub async fn set_conversion(
     let stored =
         match CallError::optional(client.get(&resource, &key, Freshness::LIVE).await).map_err(failed)? {
             Some(stored) => stored,
-            None if client_config.is_none() => return Ok(()),
+            None if conversion.is_none() => return Ok(()),
             None => {
                 return Err(Reason::WaitingForCRD
                     .because(format!("the CRD {crd}, which it converts, is not installed")));
@@ -91,16 +90,11 @@ pub async fn set_conversion(
         };
     let document = stored.document().map_err(failed)?;
     let converter = document.root().get("metadata").get("annotations").get(CONVERTER).as_str();
-    let (claim, conversion) = match (client_config, converter.as_deref()) {
+    let (claim, conversion) = match (conversion, converter.as_deref()) {
         (Some(_), Some(other)) if other != plugin => {
             return Err(Reason::KindConflict.because(format!("plugin {other:?} already converts {crd}. If it is gone, remove the CRD's annotation {CONVERTER}")));
         }
-        (Some(config), _) => (
-            Some(plugin),
-            Some(
-                json!({"strategy": "Webhook", "webhook": {"clientConfig": config, "conversionReviewVersions": ["v1"]}}),
-            ),
-        ),
+        (Some(conversion), _) => (Some(plugin), Some(conversion)),
         (None, Some(own)) if own == plugin => (None, None),
         (None, _) => return Ok(()),
     };

@@ -1,6 +1,5 @@
 //! An AdmissionReview. Whatever is registered, the plugin sees only requests within its grant.
 
-use axum::http::StatusCode;
 use serde::Deserialize;
 
 use super::call::{Call, Failure, Reviewed};
@@ -64,10 +63,10 @@ pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> R
             .or(is_ungranted.then_some(None))
     };
     let absent = || {
-        Failure::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            format!("no running revision has the webhook {:?}; see `pintle status`", call.name),
-        )
+        Failure::of_plugin(format!(
+            "no running revision has the webhook {:?}; see `pintle status`",
+            call.name
+        ))
     };
     let serving = call.find(pick).await.ok_or_else(absent)?;
     let uid = quoted(&request.uid);

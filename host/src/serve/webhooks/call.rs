@@ -38,6 +38,7 @@ impl Failure {
         Self::new(StatusCode::BAD_REQUEST, format!("the review is malformed: {why}"))
     }
 
+    /// The API server shows the message of no other status.
     pub fn of_plugin(why: impl Display) -> Self {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, why)
     }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
 
@@ -58,7 +57,7 @@ pub async fn review(call: Call, text: &str) -> Reviewed {
         return Err(Failure::malformed(format!("its apiVersion is not {API_VERSION}")));
     }
     let [uid, desired] = [&request.uid, &request.desired].map(|text| quoted(text));
-    let mut converted = Vec::new();
+    let (mut converted, mut bytes) = (Vec::new(), 0);
     for (serving, objects) in batches(&call, &request).await? {
         let asked = object([("uid", &uid), ("desiredAPIVersion", &desired), ("objects", &list(&objects))]);
         let response = call.ask(&serving, key(objects[0]), false, &wrapped("request", &asked)).await?;
@@ -67,7 +66,7 @@ pub async fn review(call: Call, text: &str) -> Reviewed {
         if result.status != "Success" {
             let result = json!({"status": "Failure", "message": shorten(&result.message, 4000)}).to_string();
             return Ok((
-                ReviewResult::Denied,
+                ReviewResult::Failed,
                 wrapped("response", &object([("uid", &uid), ("result", &result)])),
             ));
         }
@@ -81,7 +80,8 @@ pub async fn review(call: Call, text: &str) -> Reviewed {
         }
         // Each reply is bounded, but a long list has many.
         converted.extend(results.iter().map(|result| result.get().to_owned()));
-        if converted.iter().map(String::len).sum::<usize>() > 2 * text.len() + 8 * BATCH_BYTES {
+        bytes += response.get().len();
+        if bytes > 2 * text.len() + 8 * BATCH_BYTES {
             return Err(Failure::of_plugin("the converted objects are more than twice as large"));
         }
     }
@@ -113,7 +113,7 @@ async fn batches<'a>(call: &Call, request: &Request<'a>) -> Result<Vec<(Serving,
                     "no running revision converts {} from {from} to {}; see `pintle status`",
                     call.name, request.desired
                 );
-                Failure::new(StatusCode::SERVICE_UNAVAILABLE, why)
+                Failure::of_plugin(why)
             })?;
         bytes += object.len();
         match batches.last_mut() {

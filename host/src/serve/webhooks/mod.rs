@@ -124,7 +124,7 @@ async fn answer(
     let call = Call { r#type, name: shorten(&name, 253), served, deadline };
     let spared = shared.endpoint.spared_namespace.clone();
     let review = async {
-        let (name, body) = (call.name.clone(), body::read(request, r#type, deadline).await?);
+        let body = body::read(request, r#type, deadline).await?;
         // Parsing is the plugin's cost too, so it stays off the threads that serve Leases and health.
         let review = shared.fleet.host.loader.sandbox.runtime.spawn(async move {
             match r#type {
@@ -132,17 +132,27 @@ async fn answer(
                 _ => admission::review(call, body.text()?, spared.as_deref()).await,
             }
         });
-        let reviewed =
-            AbortOnDropHandle::new(review).await.unwrap_or_else(|error| Err(Failure::of_plugin(error)));
-        reviewed.inspect_err(|failure| {
-            if failure.status.is_server_error() {
-                tracing::warn!(plugin, webhook = name, error = failure.message, "webhook failed");
-            }
-        })
+        AbortOnDropHandle::new(review).await.unwrap_or_else(|error| Err(Failure::of_plugin(error)))
     };
     let (reviewed, stats) = (review.await, &handle.shared.stats);
-    stats.reviews(reviewed.as_ref().map_or(ReviewResult::Failed, |(result, _)| *result)).inc();
-    stats.review_seconds.observe(started.elapsed().as_secs_f64());
+    let (result, error) = match &reviewed {
+        Ok((ReviewResult::Failed, _)) => {
+            (Some(ReviewResult::Failed), Some("the plugin refused to convert an object"))
+        }
+        Ok((result, _)) => (Some(*result), None),
+        Err(failure) if failure.status.is_server_error() => {
+            (Some(ReviewResult::Failed), Some(&*failure.message))
+        }
+        // Anyone can send a malformed request, so it must raise no alert.
+        Err(_) => (None, None),
+    };
+    if let Some(result) = result {
+        stats.reviews(result).inc();
+        stats.review_seconds.observe(started.elapsed().as_secs_f64());
+    }
+    if let Some(error) = error {
+        tracing::warn!(plugin, webhook = shorten(&name, 253), error, "webhook failed");
+    }
     match reviewed {
         Ok((_, review)) => ([(header::CONTENT_TYPE, "application/json")], review).into_response(),
         Err(Failure { status, message }) => (status, printable(&message).into_owned()).into_response(),

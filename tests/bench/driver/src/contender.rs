@@ -70,6 +70,13 @@ impl Programs {
         path
     }
 
+    /// The example operator, where a host finds it.
+    pub fn operator(&self) -> PathBuf {
+        let path = self.scratch.join("pools.wasm");
+        fs::copy(self.files[0].with_file_name("pools.wasm"), &path).expect("`make bench` builds the example");
+        path
+    }
+
     pub fn cache(&self) -> PathBuf {
         self.scratch.join("cache")
     }

@@ -1,5 +1,6 @@
 //! What is measured. Each workload has an API server of its own, on which the contenders take turns.
 
+mod admission;
 mod change;
 mod converge;
 mod latency;
@@ -34,6 +35,7 @@ pub enum Workload {
     Change,
     Pass,
     Swaps,
+    Admission,
 }
 
 impl Workload {
@@ -48,6 +50,7 @@ impl Workload {
             Self::Change => change::run(stage),
             Self::Pass => pass::run(stage),
             Self::Swaps => swaps::run(stage),
+            Self::Admission => admission::run(stage),
         }
     }
 }
