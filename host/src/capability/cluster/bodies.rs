@@ -10,7 +10,7 @@ use crate::{
     json::{
         compare::same,
         document::{Document, Json, Nulls, side_by_side},
-        write::{quoted, with},
+        write::{quoted, with, with_metadata},
     },
     model::{CallError, Key, names},
 };
@@ -86,6 +86,17 @@ pub fn complete(object: Json, resource: &Resource, key: &Key) -> Result<String, 
             .map(|text| if text.is_empty() { String::new() } else { quoted(text) });
     let metadata = with(object.get("metadata"), &[("name", &name), ("namespace", &namespace)]);
     Ok(with(object, &[("apiVersion", &api_version), ("kind", &kind), ("metadata", &metadata)]))
+}
+
+/// The body for a subresource, which has a kind of its own and the object's name.
+pub fn of_any_kind(object: Json, key: &Key) -> Result<String, CallError> {
+    check_identity(object, None, key)?;
+    Ok(with_metadata(object, &[("name", &quoted(key.name()))]))
+}
+
+/// An empty one counts as absent.
+pub fn metadata_text(object: Json, field: &str) -> Option<String> {
+    object.get("metadata").get(field).as_str().filter(|text| !text.is_empty()).map(Into::into)
 }
 
 /// The pointers at which a JSON Patch adds, changes or removes something.
