@@ -42,18 +42,16 @@ async fn accepted(own: Reconciler<'_>) -> Vec<Key> {
     while let tasks = backlog::batch(&mut waiting, true)
         && !tasks.is_empty()
     {
-        let verdicts = own
-            .filter(&tasks.iter().map(|task| (&task.change, true)).collect::<Vec<_>>())
-            .await
-            .unwrap_or_default();
-        let is_accepted = |position: usize| !matches!(verdicts.get(position), Some(Ok(false)));
-        keys.extend(
-            tasks
-                .iter()
-                .enumerate()
-                .filter(|(position, _)| is_accepted(*position))
-                .map(|(_, task)| task.change.latest().key.clone()),
-        );
+        let changes: Vec<_> = tasks.iter().map(|task| (&task.change, true)).collect();
+        let mut together = own.filter(&changes).await.unwrap_or_default().into_iter();
+        for change in &changes {
+            // After a trap, only a call for each tells which object caused it.
+            let verdict = match together.next() {
+                None if changes.len() > 1 => own.filter(&[*change]).await.unwrap_or_default().pop(),
+                verdict => verdict,
+            };
+            keys.extend((!matches!(verdict, Some(Ok(false)))).then(|| change.0.latest().key.clone()));
+        }
     }
     keys
 }

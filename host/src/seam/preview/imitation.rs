@@ -1,19 +1,18 @@
 //! What the API server would make of a write, for those that a dry run cannot show.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use json_patch::PatchOperation;
 use serde_json::Value;
 
 use crate::{
     capability::cluster::bodies::body,
-    cluster::Resource,
+    cluster::{Object, Resource},
     json::{
-        document::{DEEPEST, Document, Json, Nulls},
+        document::{DEEPEST, Document, Json, Nulls, side_by_side},
         merge::{Rules, merge},
-        patch::apply_merge,
         schema::Shape,
-        write::{object, with, with_metadata},
+        write::{canonical, list, object, quoted, with, with_metadata},
     },
     model::{CallError, Code},
 };
@@ -63,22 +62,79 @@ pub fn as_stored(resource: &Resource, subresource: &str, current: Json, patched:
     with(patched, &[("metadata", &metadata), ("status", status.text())])
 }
 
-/// `current` after an apply, which would turn `original` into `applied`.
-pub fn after_apply(current: Json, body: Json, original: Json, applied: Json) -> Result<String, CallError> {
-    let asserted = apply_merge(current, parse(&named_by(body, applied))?.root());
-    let rules = Rules { nulls: Nulls::Absent, owned_conditions: &BTreeSet::new(), shape: Shape::unknown() };
+/// `None` unless a finalizer keeps it.
+pub fn deleted(object: &Object) -> Result<Option<String>, CallError> {
+    if object.metadata().finalizers.is_empty() {
+        return Ok(None);
+    }
+    let now = quoted(&format!("{:.0}", jiff::Timestamp::now()));
+    set_metadata(object.json(), &[("deletionTimestamp", &now), ("deletionGracePeriodSeconds", "0")]).map(Some)
+}
+
+/// `current` after an apply or a strategic merge patch, which would turn `original` into `applied`.
+pub fn after_apply(
+    current: Json,
+    body: Json,
+    original: Json,
+    applied: Json,
+    shape: Shape,
+) -> Result<String, CallError> {
+    let asserted = asserted(current, body, applied, shape);
+    let rules = Rules { nulls: Nulls::Absent, owned_conditions: &BTreeSet::new(), shape };
     let merged = merge(original, applied, Some(original), parse(&asserted)?.root(), rules);
     // Where the pass has changed the same list before, what the apply names is all that is certain.
     Ok(merged.object.unwrap_or(asserted))
 }
 
-/// The parts of `whole` that `body` has too.
-fn named_by(body: Json, whole: Json) -> String {
-    match body.is_object() && whole.is_object() {
-        true => object(body.members().iter().map(|(name, body)| (name, named_by(*body, whole.get(name))))),
-        false if whole.is_absent() => "null".into(),
-        false => whole.text().into(),
+/// `current`, with the parts that `body` names as they are in `applied`.
+fn asserted<'d>(current: Json<'d>, body: Json<'d>, applied: Json<'d>, shape: Shape) -> String {
+    if body.is_object() && applied.is_object() {
+        return object(side_by_side([current, body, applied]).map(|(name, [current, body, applied])| {
+            let value = match body.is_absent() {
+                true => current.text().into(),
+                false => asserted(current, body, applied, shape.member(&name)),
+            };
+            (name, value)
+        }));
     }
+    asserted_entries(current, body, applied, shape).unwrap_or_else(|| applied.text().into())
+}
+
+/// The same for lists whose entries all have keys.
+fn asserted_entries<'d>(
+    current: Json<'d>,
+    body: Json<'d>,
+    applied: Json<'d>,
+    shape: Shape,
+) -> Option<String> {
+    shape.keys().next().filter(|_| [current, body, applied].into_iter().all(Json::is_list))?;
+    let keyed = |list: Json<'d>| -> Option<Vec<_>> {
+        list.items().map(|entry| Some((key_of(entry, shape)?, entry))).collect()
+    };
+    let (current, applied) = (keyed(current)?, keyed(applied)?);
+    let mut named: BTreeMap<_, _> = keyed(body)?.into_iter().collect();
+    let results: BTreeMap<_, _> = applied.iter().cloned().collect();
+    let mut entries = Vec::new();
+    for (key, entry) in current {
+        entries.extend(match named.remove(&key) {
+            Some(body) => results.get(&key).map(|result| asserted(entry, body, *result, shape.item())),
+            None => Some(entry.text().into()),
+        });
+    }
+    let added = applied.iter().filter(|(key, _)| named.contains_key(key)).map(|(_, entry)| entry.text());
+    Some(list(entries.iter().map(String::as_str).chain(added)))
+}
+
+/// `None` if the entry lacks one of its list's keys, or is a directive for the whole list.
+fn key_of(entry: Json, list: Shape) -> Option<Vec<String>> {
+    if entry.get("$patch").as_str().is_some_and(|directive| directive != "delete") {
+        return None;
+    }
+    let part = |name| match entry.get(name) {
+        value if value.is_unset() => list.item().member(name).default_value().map(Into::into),
+        value => Some(canonical(value, Nulls::Absent)),
+    };
+    list.keys().map(part).collect()
 }
 
 /// Each `copy` or `move` can double an object's size or deepen it, so they are few, and the object is measured after each.

@@ -1,8 +1,8 @@
 //! The seam for a preview: the plugin sees the real cluster and changes nothing.
 
+mod dry_run;
 pub mod effects;
 mod imitation;
-
 mod overlay;
 
 use std::sync::Arc;
@@ -11,10 +11,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use self::{
-    effects::Effect,
-    overlay::{DryRun, Overlay},
-};
+use self::{dry_run::DryRun, effects::Effect, overlay::Overlay};
 use super::Live;
 use crate::{
     capability::{Capabilities, Purpose, mask::Mask},
@@ -139,6 +136,7 @@ impl Preview {
             call.remote.as_ref().map(|at| format!("{}/{}", at.namespace, at.secret)).unwrap_or_default();
         access.objects = Box::new(DryRun {
             real: access.objects,
+            client: access.client.clone(),
             overlay: &self.overlay,
             caches: &self.run.capabilities.cluster,
             cluster,
