@@ -26,11 +26,12 @@ pub struct CallState {
 
 impl CallState {
     pub fn new(capabilities: &Arc<Capabilities>, key: &Key, purpose: Purpose) -> Self {
+        let settings = capabilities.settings.current();
         Self {
             capabilities: capabilities.clone(),
             context: CallContext::new(&capabilities.terms, key, purpose),
-            settings: capabilities.settings.current(),
-            cluster: Usage::default(),
+            cluster: Usage::new(&settings),
+            settings,
             logged: Volume::default(),
             published: Mutex::default(),
             locks: Locks::default(),
@@ -48,6 +49,6 @@ impl CallState {
         let (key, published) = (&self.context.key, std::mem::take(&mut *self.published.lock()));
         let object = self.session().controller().and_then(|own| own.primary().peek(key));
         self.capabilities.lookup.finish_pass(key, object.as_deref(), succeeded.then_some(published));
-        writes
+        writes.iter().map(|line| self.settings.mask.text(line)).collect()
     }
 }

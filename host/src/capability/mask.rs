@@ -64,6 +64,10 @@ impl Mask {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty() && !self.hides_everything
+    }
+
     pub fn text(&self, text: &str) -> String {
         if self.hides_everything {
             return MASK.into();

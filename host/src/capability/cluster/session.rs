@@ -16,7 +16,7 @@ use super::{
     view::scopes,
 };
 use crate::{
-    capability::{CallContext, Purpose, Terms, arguments::invalid},
+    capability::{CallContext, Purpose, Terms, arguments::invalid, settings::Snapshot},
     cluster::{Client, Journal, Resource, Warnings},
     model::{CallError, Code, Key, selection::Selected},
     sandbox::Kubeconfig,
@@ -107,6 +107,8 @@ pub struct Usage {
     pub journal: Arc<Journal>,
     /// If set, the servers' warnings are kept here instead of being logged.
     pub warnings: Option<Arc<Warnings>>,
+    /// If some come from Secrets, which a warning may quote.
+    settings: Option<Arc<Snapshot>>,
     pub(super) reads: Mutex<HashSet<Read>>,
     pub(super) leftovers: Mutex<Leftovers>,
     pub(super) seen: Mutex<Seen>,
@@ -116,12 +118,20 @@ pub struct Usage {
 }
 
 impl Usage {
+    pub fn new(settings: &Arc<Snapshot>) -> Self {
+        Self { settings: (!settings.mask.is_empty()).then(|| settings.clone()), ..Self::default() }
+    }
+
     /// `client`, telling this call of what it does.
     pub(super) fn attach(&self, client: &Client) -> Client {
         let client = client.recording_in(&self.journal);
-        match &self.warnings {
-            Some(warnings) => client.with_warning_handler(warnings.collector()),
-            None => client,
+        match (&self.warnings, self.settings.clone()) {
+            (Some(warnings), _) => client.with_warning_handler(warnings.collector()),
+            (None, Some(settings)) => {
+                let log = client.api.on_warning.clone();
+                client.with_warning_handler(Arc::new(move |warning| log(&settings.mask.text(warning))))
+            }
+            (None, None) => client,
         }
     }
 }
