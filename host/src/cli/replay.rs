@@ -7,6 +7,7 @@ use super::{
     output::{self, print},
 };
 use crate::{
+    capability::mask::Mask,
     controller::{RecordedReview, Recording},
     json::difference::differences,
     loader::LoadRequest,
@@ -79,8 +80,9 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         }
     };
     let key = Key::new(&recording.namespace, &recording.name);
-    let replay =
-        Arc::new(Replay::new(recording.calls.clone(), settings_to_give(&recording, &program.record)));
+    let settings = settings_to_give(&recording, &program.record);
+    let mask = mask_for(&settings, &program.record);
+    let replay = Arc::new(Replay::new(recording.calls.clone(), settings));
     let guest = Guest::new(&loader.sandbox, &program.code.compiled, &recording.limits, 1)?;
     let (subject, outcome, response) = match &recording.review {
         Some(RecordedReview { r#type, name, request, .. }) => {
@@ -105,6 +107,8 @@ pub async fn main(args: Args) -> Result<ExitCode> {
             (kind.kind, outcome, None)
         }
     };
+    // As the recorded one was.
+    let outcome = outcome.map_error(|error| mask.text(error));
     let (transcript, divergence) = replay.finish();
 
     let build = if program.record.revision == recorded.revision {
@@ -133,7 +137,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
             format!("  replayed: {outcome}"),
         ]),
     }
-    print(&output::lines(lines))?;
+    print(&output::lines(lines.iter().map(|line| mask.text(line))))?;
     Ok(if same { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -178,6 +182,13 @@ fn reconciled(revision: &RevisionStatus, controller: &str) -> Option<Kind> {
         Some(_) => revision.kinds(Some(&[controller.into()])).pop(),
         None => controller.is_empty().then(|| revision.primary()),
     }
+}
+
+fn mask_for(settings: &str, revision: &RevisionStatus) -> Mask {
+    let mut mask = Mask::default();
+    let values = revision.settings_from.iter().flat_map(|setting| setting.path.texts(settings));
+    values.for_each(|value| mask.learn_text(&value));
+    mask
 }
 
 /// Values from Secrets are only in what the recorded pass was told.

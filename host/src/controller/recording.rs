@@ -18,13 +18,14 @@ use crate::{
     capability::Terms,
     model::{self, Key, plugin::Limits, revision::RevisionStatus, webhook::ReviewType},
     registry,
-    sandbox::{Outcome, Seam},
+    sandbox::{Call, Operation, Outcome, Seam},
     seam::{Exchange, Tape},
     util::{file, units::Size},
 };
 
 /// Goes up only with a change that an older reader would misread. Every earlier format stays readable.
-/// A recording has the lowest that can hold it: 2 added `controller`, `review` and settings from Secrets.
+/// A recording has the lowest that can hold it: 2 added `controller`, `review`, settings from Secrets and the calls
+/// of contract 1.1.0.
 const FORMAT: u64 = 2;
 const SUFFIX: &str = ".pass.json";
 
@@ -80,6 +81,22 @@ impl Recording {
             outcome,
         }
     }
+
+    fn in_lowest_format(self) -> Self {
+        let is_new = |exchange: &Exchange| match &exchange.call {
+            Call::Cluster(call) => matches!(
+                call.operation,
+                Operation::Update { .. } | Operation::DeleteCollection { .. } | Operation::Discover
+            ),
+            call => matches!(call, Call::EventOn(_) | Call::Metrics { .. }),
+        };
+        let fits_the_first = self.controller.is_empty()
+            && self.review.is_none()
+            && self.revision.settings_from.is_empty()
+            && !self.calls.iter().any(is_new);
+        Self { format: if fits_the_first { 1 } else { FORMAT }, ..self }
+    }
+
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let document: Value = serde_json::from_slice(bytes).context("it is not JSON")?;
         match document["format"].as_u64() {
@@ -164,16 +181,12 @@ impl Archive {
         if !self.keeps_all && !has_failed {
             return;
         }
-        let mut recording = recording();
-        if recording.controller.is_empty()
-            && recording.review.is_none()
-            && recording.revision.settings_from.is_empty()
-        {
-            recording.format = 1;
-        }
+        let recording = recording();
         let (plugin, key) = (recording.plugin.clone(), Key::new(&recording.namespace, &recording.name));
         let sent = tape.finish().and_then(|calls| {
-            self.outbox.try_send(Recording { calls, ..recording }).map_err(|_| "the disk is not keeping up")
+            self.outbox
+                .try_send(Recording { calls, ..recording }.in_lowest_format())
+                .map_err(|_| "the disk is not keeping up")
         });
         if let Err(why) = sent {
             tracing::info!(plugin, %key, why, "pass not recorded");
@@ -230,11 +243,22 @@ impl Folder {
 mod tests {
     use super::*;
 
+    #[track_caller]
+    fn assert_opens_whole(stored: &[u8]) {
+        let written_again =
+            serde_json::to_value(Recording::parse(stored).unwrap().in_lowest_format()).unwrap();
+        assert_eq!(written_again, serde_json::from_slice::<Value>(stored).unwrap());
+    }
+
     /// The file has every kind of call, answer and field. Never edit it: add another for a new format.
     #[test]
     fn format_1_opens_whole() {
-        let stored = include_bytes!("recording_format_1.json");
-        let written_again = serde_json::to_value(Recording::parse(stored).unwrap()).unwrap();
-        assert_eq!(written_again, serde_json::from_slice::<Value>(stored).unwrap());
+        assert_opens_whole(include_bytes!("recording_format_1.json"));
+    }
+
+    /// The file has every call and field that format 1 lacks. Never edit it either.
+    #[test]
+    fn format_2_opens_whole() {
+        assert_opens_whole(include_bytes!("recording_format_2.json"));
     }
 }

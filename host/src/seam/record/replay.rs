@@ -22,6 +22,8 @@ struct Position {
     done: usize,
     times: VecDeque<u64>,
     random: VecDeque<u64>,
+    /// The samples that were refused. Others may differ from the recording's.
+    refused_metrics: Vec<(Call, CallError)>,
     settings: String,
     transcript: Vec<String>,
     divergence: Option<Divergence>,
@@ -46,6 +48,11 @@ impl Replay {
                 .collect()
         };
         let (times, random) = (numbers(Call::Now), numbers(Call::Random));
+        let refused_metrics = exchanges
+            .iter()
+            .filter(|exchange| matches!(exchange.call, Call::Metrics { .. }))
+            .filter_map(|exchange| Some((exchange.call.clone(), exchange.answer.clone()?.err()?)))
+            .collect();
         let is_aside = |call: &Call| {
             matches!(
                 call,
@@ -58,6 +65,7 @@ impl Replay {
             done: 0,
             times,
             random,
+            refused_metrics,
             settings,
             transcript: Vec::new(),
             divergence: None,
@@ -118,7 +126,10 @@ impl Seam for Replay {
                     }
                     return Ok(Reply::Number(now));
                 }
-                Call::Metrics { .. } => return Ok(Reply::Nothing),
+                Call::Metrics { .. } => {
+                    let refusal = position.refused_metrics.iter().find(|(refused, _)| *refused == call);
+                    return refusal.map_or(Ok(Reply::Nothing), |(_, error)| Err(error.clone()));
+                }
                 _ if position.divergence.is_some() => Some(Err(diverged())),
                 Call::Log { message, .. } => {
                     position.transcript.push(format!("log: {message}"));
@@ -186,7 +197,7 @@ fn in_own_terms(call: &Call, reply: Reply) -> Reply {
 /// The function, and what it is called on.
 pub fn title(call: &Call) -> String {
     let target = match call {
-        Call::Cluster(ClusterCall { operation, .. }) => match operation {
+        Call::Cluster(ClusterCall { operation, options, .. }) => match operation {
             Operation::Get { namespace, name }
             | Operation::Patch { namespace, name, .. }
             | Operation::Update { namespace, name, .. }
@@ -194,7 +205,8 @@ pub fn title(call: &Call) -> String {
             Operation::List { namespace } | Operation::DeleteCollection { namespace } => namespace.clone(),
             Operation::Discover => String::new(),
             Operation::Create { namespace, object: json } => {
-                Key::new(namespace, &metadata_text(json, "name")).to_string()
+                let parent = path::text_member(options, "name").map(Into::into);
+                Key::new(namespace, &parent.unwrap_or_else(|| metadata_text(json, "name"))).to_string()
             }
             Operation::Save { before, .. } => {
                 Key::new(&metadata_text(before, "namespace"), &metadata_text(before, "name")).to_string()
