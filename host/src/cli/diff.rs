@@ -73,6 +73,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     };
     let (loader, program) = load(&args, &client, installed.as_ref()).await?;
     let desired = desired(&args, installed, &program);
+    program.record.check_selection(desired.plugin.spec.controllers.as_deref())?;
     let runtime = loader.sandbox.runtime.clone();
     let mut host = Host {
         client,

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Kind,
+    FieldError, Kind,
     manifest::Role,
     schema::free_form,
     settings::SecretSetting,
@@ -67,6 +67,16 @@ impl RevisionStatus {
             }
         }
         kinds
+    }
+
+    /// Fails if `selected` names controllers, and none of those that this revision has.
+    pub fn check_selection(&self, selected: Option<&[String]>) -> Result<(), FieldError> {
+        let own: Vec<_> = self.controllers.iter().flatten().map(|own| &own.name).collect();
+        if own.is_empty() || selected.is_none_or(<[_]>::is_empty) || !self.kinds(selected).is_empty() {
+            return Ok(());
+        }
+        let why = format!("revision {} would run none of its controllers; it has {own:?}", self.revision);
+        Err(FieldError::new("spec.controllers", why))
     }
 
     pub fn primary(&self) -> Kind {

@@ -38,6 +38,8 @@ pub struct Binding<E: Environment> {
     claims: Vec<Arc<Claim>>,
     /// With the names that it was made for.
     selection: Option<(Option<Vec<String>>, Arc<Selection>)>,
+    /// The latest `spec.controllers` whose every name is known to be that of some revision's controller.
+    pub checked_controllers: Option<Vec<String>>,
     resolving: Task<Option<Vec<String>>, Resolved>,
     binding: Task<Placement, Arc<E::Revision>>,
     reviewer: Reviewer,
@@ -53,6 +55,7 @@ impl<E: Environment> Binding<E> {
             kept: KeptWatches::default(),
             claims: Vec::new(),
             selection: None,
+            checked_controllers: None,
             resolving: Task::new(&context.notify).refreshing(RESOLVE_EVERY),
             binding: Task::new(&context.notify),
             reviewer: Reviewer::new(context),
@@ -109,17 +112,12 @@ impl<E: Environment> Binding<E> {
             self.outgoing = self.revoke();
         }
 
-        self.selection.take_if(|(names, _)| *names != spec.controllers);
-        let selection = self
-            .selection
-            .get_or_insert_with(|| (spec.controllers.clone(), Arc::new(desired.selection(&program.manifest))))
-            .1
-            .clone();
+        let (names, selection) = self.select(desired);
         let resolve = || {
             let (environment, selection) = (environment.clone(), selection.clone());
             async move { environment.resolve(&selection).await }
         };
-        let Some(resolved) = self.resolving.poll(spec.controllers.clone(), resolve) else {
+        let Some(resolved) = self.resolving.poll(names, resolve) else {
             return starting();
         };
         let resolved = resolved.inspect_err(|verdict| {
@@ -174,6 +172,15 @@ impl<E: Environment> Binding<E> {
         self.binding.reset();
         self.kept.lock().clear();
         Ok(Progress::Ready(revision))
+    }
+
+    /// It keeps its controllers while the spec has a name that may be misspelt, or their guards would be released.
+    fn select(&mut self, desired: &Desired) -> (Option<Vec<String>>, Arc<Selection>) {
+        let (wanted, manifest) = (&desired.plugin.spec.controllers, &self.program.manifest);
+        let is_own = |name: &String| manifest.controllers.iter().any(|own| own.name == *name);
+        let is_sound = || wanted.iter().flatten().all(is_own) || *wanted == self.checked_controllers;
+        self.selection.take_if(|(names, _)| names != wanted && is_sound());
+        self.selection.get_or_insert_with(|| (wanted.clone(), Arc::new(desired.selection(manifest)))).clone()
     }
 
     pub fn stop(&mut self) {

@@ -7,6 +7,7 @@ use super::{incumbent::Incumbent, state::State, verdict};
 use crate::{
     loader::{LoadRequest, Stamp},
     model::{
+        FieldError,
         plugin::Limits,
         revision::RevisionStatus,
         rollout::Candidate,
@@ -169,6 +170,9 @@ impl<E: Environment> Lifecycle<E> {
     fn advance(&mut self, last_good: &Outcome, desired: &Desired) -> Outcome {
         let program = ready!(self.load_specified(desired));
         self.check_controllers(&program.record, desired)?;
+        for binding in self.incumbent.binding.iter_mut().chain(self.state.binding_mut()) {
+            binding.checked_controllers.clone_from(&desired.plugin.spec.controllers);
+        }
         match self.incumbent.binding.as_mut().filter(|active| active.id() == program.record.revision) {
             // The same bytes may have come from a new source.
             Some(active) => active.program = program,
@@ -192,13 +196,14 @@ impl<E: Environment> Lifecycle<E> {
         let older: Vec<_> =
             self.incumbent.record().iter().chain(&self.incumbent.previous).flat_map(names).collect();
         let own = names(specified);
-        let Some(unknown) = wanted.iter().find(|name| !own.contains(name) && !older.contains(name)) else {
-            return Ok(());
+        let checked = match wanted.iter().find(|name| !own.contains(name) && !older.contains(name)) {
+            Some(unknown) => Err(FieldError::new(
+                "spec.controllers",
+                format!("the plugin has no controller named {unknown:?}; it has {own:?}"),
+            )),
+            None => specified.check_selection(Some(wanted)),
         };
-        self.state = State::Loading;
-        Err(Reason::InvalidPlugin.because(format!(
-            "spec.controllers: the plugin has no controller named {unknown:?}; it has {own:?}"
-        )))
+        checked.inspect_err(|_| self.state = State::Loading).map_err(|why| Reason::InvalidPlugin.because(why))
     }
 
     fn load_specified(&mut self, desired: &Desired) -> Outcome<Loaded<E>> {
