@@ -9,7 +9,7 @@ use crate::{
     loader::Program,
     model::{
         manifest::{Needs, Role, Trigger, Watch},
-        metric::Metric,
+        metric::{Metric, MetricType},
         rules::{Rule, resource_name},
         webhook::{FailurePolicy, Webhook, WebhookRule},
     },
@@ -81,7 +81,7 @@ fn text(program: &Program) -> String {
                 .map(|own| format!("{}: {}", own.crd, own.versions.join(", ")))
                 .collect(),
         ),
-        ("Metrics", manifest.metrics.iter().map(Metric::family).collect()),
+        ("Metrics", manifest.metrics.iter().map(metric).collect()),
         ("Needs", needs.into_iter().flatten().collect()),
         ("Instances", manifest.reusable.then(|| "may be reused".into()).into_iter().collect()),
         ("Asks for", asks.rules.iter().map(rule).chain(asks.http.then(|| "outbound HTTP".into())).collect()),
@@ -117,6 +117,11 @@ fn watch(watch: &Watch) -> String {
         watch.optional.then(|| "optional".into()),
     ];
     format!("{}: {}", watch.kind(), notes.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
+/// The name to query.
+fn metric(metric: &Metric) -> String {
+    metric.family() + if metric.r#type == MetricType::Counter { "_total" } else { "" }
 }
 
 fn webhook(webhook: &Webhook) -> String {
