@@ -11,6 +11,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use pintle_tests::{Value, eventually, runtime};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::server::WebPkiClientVerifier;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
@@ -20,24 +21,47 @@ use tokio_rustls::TlsAcceptor;
 /// A private CA, and a certificate from it for 127.0.0.1.
 pub(crate) struct Authority {
     pub pem: String,
+    /// A client certificate from it, with its key.
+    pub identity: String,
     acceptor: TlsAcceptor,
 }
 
 impl Authority {
     pub fn new() -> Authority {
+        Authority::create(false)
+    }
+
+    /// Its listeners refuse a client that has no certificate from it.
+    pub fn mutual() -> Authority {
+        Authority::create(true)
+    }
+
+    fn create(verifies_clients: bool) -> Authority {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, format!("Test CA {}", fastrand::u64(..)));
         let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
         let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &ca).unwrap();
-        let provider = rustls::crypto::aws_lc_rs::default_provider();
-        let config = rustls::ServerConfig::builder_with_provider(provider.into())
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(ca.der().clone()).unwrap();
+        let verifier = match verifies_clients {
+            true => {
+                WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build().unwrap()
+            }
+            false => WebPkiClientVerifier::no_client_auth(),
+        };
+        let config = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .unwrap()
-            .with_no_client_auth()
+            .with_client_cert_verifier(verifier)
             .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into().unwrap());
-        Authority { pem: ca.pem(), acceptor: Arc::new(config.unwrap()).into() }
+        Authority {
+            pem: ca.pem(),
+            identity: leaf.pem() + &key.serialize_pem(),
+            acceptor: Arc::new(config.unwrap()).into(),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ mod canary;
 mod diff;
 mod dry_runs;
 mod interruptions;
-mod lab;
+pub(crate) mod lab;
 mod openstack;
 mod preview;
 mod shipped;
