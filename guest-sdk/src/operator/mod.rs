@@ -47,6 +47,7 @@
 mod admission;
 mod computed;
 pub(crate) mod conversion;
+mod discovery;
 pub(crate) mod handlers;
 mod json_patch;
 mod metric;
@@ -55,6 +56,7 @@ mod webhook;
 
 pub use self::{
     admission::Admission,
+    discovery::Discovered,
     metric::{Metric, Series},
     webhook::{Operation, Webhook},
 };

@@ -95,6 +95,10 @@ macro_rules! cluster_interface {
                 call($remote, kind, options, |call| call.delete_collection(namespace))
             }
 
+            pub fn discover($(_: &$kubeconfig,)? _: &Kind, _: &[u8]) -> Answer<Vec<u8>> {
+                crate::testing::world::cannot_imitate("discovery")
+            }
+
             pub fn save($(_: &$kubeconfig,)? kind: &Kind, before: &[u8], after: &[u8], options: &[u8]) -> Answer<Vec<u8>> {
                 call($remote, kind, options, |call| call.save(&json(before), json(after))).map(bytes)
             }

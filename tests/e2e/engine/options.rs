@@ -56,3 +56,36 @@ fn no_call_takes_an_object_for_its_subresource() {
     assert_eq!(codes(results), ["Invalid"; 4]);
     assert_eq!(bench.list(CONFIG_MAP), [stored]);
 }
+
+#[test]
+fn the_sdk_updates_scales_and_deletes_collections_as_the_server_means_them() {
+    const DEPLOYMENT: pintle_tests::Kind = ("apps/v1", "Deployment");
+    let bench = Bench::start(json!({"uses": [DEPLOYMENT], "replaces": [DEPLOYMENT]}));
+    let containers = |name| json!({"containers": [{"name": name, "image": "any"}]});
+    let template = json!({"metadata": {"labels": {"a": "b"}}, "spec": containers("first")});
+    let spec = json!({"spec": {"selector": {"matchLabels": {"a": "b"}}, "template": template}});
+    let [mut kept, _] = ["kept", "gone"].map(|name| bench.create(object(DEPLOYMENT, name, spec.clone())));
+    kept["spec"]["paused"] = true.into();
+
+    let results = bench.run([
+        call(DEPLOYMENT, json!("discover")),
+        call_with(DEPLOYMENT, json!({"update": kept}), json!(["dryRun"])),
+        call(DEPLOYMENT, json!({"update": kept})),
+        call(DEPLOYMENT, json!({"update": kept})),
+        call(DEPLOYMENT, json!({"scale": ["kept", 3]})),
+        call(
+            DEPLOYMENT,
+            json!({"strategic": ["kept", {"spec": {"template": {"spec": containers("second")}}}]}),
+        ),
+        call_with(DEPLOYMENT, json!("deleteCollection"), json!([{"fields": "metadata.name=gone"}])),
+        call(DEPLOYMENT, json!({"event": "kept"})),
+    ]);
+
+    assert!(results[0].to_string().contains(r#"["apps/v1","deployments",true]"#), "{results:?}");
+    assert_eq!(codes(results), ["ok", "ok", "ok", "Conflict", "ok", "ok", "ok", "ok"]);
+    let [stored] = &bench.list(DEPLOYMENT)[..] else { panic!("one is left") };
+    assert_eq!((&stored["spec"]["paused"], &stored["spec"]["replicas"]), (&json!(true), &json!(3)));
+    assert_eq!(sorted(&stored["spec"]["template"]["spec"]["containers"], Some("name")), ["first", "second"]);
+    let is_about_it = |event: &Value| event["involvedObject"]["uid"] == stored["metadata"]["uid"];
+    pintle_tests::eventually("it has the Event", || bench.list(("v1", "Event")).iter().any(is_about_it));
+}
