@@ -66,7 +66,9 @@ fn a_key_waits_for_the_old_revisions_pass_even_in_another_controller() {
     rig.lab.create(errand("free", json!({})));
     wait_marked(&rig, ERRAND, "free", "new", "two");
     listener.release();
-    wait_marked(&rig, ERRAND, "held", "new", "two");
+    host.log.wait("the new revision's pass", |line| {
+        line["message"] == "pass done" && line["key"] == rig.lab.key("held") && line["controller"] == "new"
+    });
 
     let lines = host.log.lines().into_iter().filter(|line| line["key"] == rig.lab.key("held"));
     let turns = lines.filter(|line| line["text"] == "entered" || line["text"] == "left");
