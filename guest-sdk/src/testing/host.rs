@@ -95,6 +95,7 @@ macro_rules! cluster_interface {
                 call($remote, kind, options, |call| call.delete_collection(namespace))
             }
 
+            #[allow(dead_code, reason = "the SDK discovers only in its own cluster")]
             pub fn discover($(_: &$kubeconfig,)? _: &Kind, _: &[u8]) -> Answer<Vec<u8>> {
                 crate::testing::world::cannot_imitate("discovery")
             }

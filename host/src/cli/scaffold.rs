@@ -26,6 +26,7 @@ use crate::{
     model::{
         names::{self, InvalidName},
         plugin::{Limits, Permissions, Plugin, PluginSpec},
+        rules::Rule,
         settings::{self, SecretSetting},
         source::Reference,
     },
@@ -111,13 +112,18 @@ pub async fn main(args: Args) -> Result<()> {
         return print_verbatim(&documents.join("---\n"));
     }
     let namespaces: BTreeSet<_> = args.namespace.iter().cloned().collect();
-    let mut scopes = Scopes::of(&manifest.permissions.rules, &crds);
+    let intercepted = manifest.webhooks.iter().flat_map(|webhook| &webhook.rules).map(|rule| Rule {
+        api_groups: rule.api_groups.clone(),
+        resources: rule.resources.clone(),
+        ..Rule::default()
+    });
+    let rules: Vec<_> = manifest.permissions.rules.iter().cloned().chain(intercepted).collect();
+    let mut scopes = Scopes::of(&rules, &crds);
     let mut left_out: Vec<_> = crds.iter().filter(|_| wanted == Crds::Omit).map(crd_name).collect();
     let mut notes =
         listed("CHECK: these CRDs are left out. `pintle scaffold --crds only` prints them:", &left_out);
     if !namespaces.is_empty() {
-        let asked_for =
-            manifest.permissions.rules.iter().flat_map(|rule| &rule.api_groups).map(String::as_str);
+        let asked_for = rules.iter().flat_map(|rule| &rule.api_groups).map(String::as_str);
         let groups = asked_for.chain(crds.iter().filter_map(|crd| crd["spec"]["group"].as_str())).collect();
         match Survey::take(&args.cluster, &groups, &name).await {
             Ok(survey) => {
@@ -232,6 +238,12 @@ fn grant_notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
         None => "CHECK: these may be cluster-scoped, which spec.permissions.namespaces would not limit:",
     };
     notes.extend(listed(unknown, &scopes.those(Scope::Unknown)));
+    let has_wildcard = permissions
+        .admission
+        .iter()
+        .flat_map(|rule| rule.api_groups.iter().chain(&rule.resources))
+        .any(|word| word.starts_with('*'));
+    notes.extend(has_wildcard.then(|| "CHECK: a wildcard in spec.permissions.admission covers cluster-scoped objects, whatever the namespaces.".into()));
     for (field, asked, example) in [
         ("http", permissions.http.is_some(), "https://api.example.com"),
         ("remoteClusters", permissions.remote_clusters.is_some(), "https://*.example.com:6443"),

@@ -9,6 +9,7 @@ use super::{
     plugin::{self, HttpGrant},
     rules::{Permissions, Verb, always_refused, resource_name},
     source::Reference,
+    webhook::ReviewType,
 };
 
 /// Namespaces, or all of them.
@@ -36,6 +37,8 @@ pub struct Grant {
     /// `None` if the manifest does not ask for it.
     pub http: Option<HttpGrant>,
     pub service_account: Option<Reference>,
+    /// Those of its webhooks that are covered. A conversion has the name of its CRD.
+    pub webhooks: Vec<(ReviewType, String)>,
 }
 
 /// What may be done in one cluster.
@@ -90,63 +93,84 @@ impl Grant {
         granted: &plugin::Permissions,
         host: &Namespaces,
     ) -> Result<Self, GrantError> {
+        let (grant, shortfall) = Self::partial(plugin, manifest, granted, host)?;
+        shortfall.map_or(Ok(grant), Err)
+    }
+
+    /// As much as is granted, and the first thing that is not. Webhooks go on under that, so that a grant which is
+    /// meant for the next revision fails no request.
+    pub fn partial(
+        plugin: &str,
+        manifest: &Manifest,
+        granted: &plugin::Permissions,
+        host: &Namespaces,
+    ) -> Result<(Self, Option<GrantError>), GrantError> {
         let namespaces = intersect(&granted.namespaces, host);
         if namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
             return Err(GrantError::NoNamespace);
         }
-        let scope = |asked, granted, namespaces, field| {
+        let (webhooks, mut shortfall) = granted_webhooks(manifest, granted, &namespaces);
+        let mut scope = |asked, granted, namespaces, field| {
             let (asked, granted) = (Permissions::of(asked), Permissions::granted_by(granted));
-            let permissions = asked.narrowed_to(&granted).map_err(|missing| GrantError::Missing {
-                field,
-                missing: missing.iter().map(ToString::to_string).collect(),
-            })?;
+            let (permissions, missing) = asked.narrowed_to(&granted);
+            shortfall = shortfall.take().or_else(|| lacking(field, missing));
             let posts = [asked.posts(), granted.posts()];
-            Ok(Scope { permissions, namespaces, posts, read_only: manifest.role == Role::Observer, field })
+            Scope { permissions, namespaces, posts, read_only: manifest.role == Role::Observer, field }
         };
-        check_webhooks(manifest, granted)?;
-        if !manifest.conversions.is_empty() && namespaces.is_some() {
-            return Err(GrantError::ConversionInSomeNamespaces);
-        }
         let asked = &manifest.permissions;
         let remote =
             granted.remote_clusters.clone().filter(|_| asked.remote_clusters.is_some()).unwrap_or_default();
         // With no origin there is no remote cluster to have rules for.
         let remote_asks = asked.remote_clusters.as_ref().filter(|_| !remote.origins.is_empty());
-        Ok(Self {
+        let grant = Self {
             plugin: plugin.into(),
-            local: scope(&asked.rules, &granted.rules, namespaces, "spec.permissions.rules")?,
+            webhooks,
+            local: scope(&asked.rules, &granted.rules, namespaces, "spec.permissions.rules"),
             remote: scope(
                 remote_asks.map_or(&[], |asks| &asks.rules),
                 &remote.rules,
                 None,
                 "spec.permissions.remoteClusters.rules",
-            )?,
+            ),
             remote_origins: remote.origins.clone(),
             remote_allows_unverified_tls: remote.allow_unverified_tls,
             http: asked.http.then(|| granted.http.clone().unwrap_or_default()),
             service_account: granted.service_account.clone(),
-        })
+        };
+        Ok((grant, shortfall))
+    }
+
+    pub fn has_webhook(&self, r#type: ReviewType, name: &str) -> bool {
+        self.webhooks.iter().any(|(own, text)| *own == r#type && text == name)
     }
 }
 
-fn check_webhooks(manifest: &Manifest, granted: &plugin::Permissions) -> Result<(), GrantError> {
-    let admission: BTreeSet<_> = manifest
-        .webhooks
-        .iter()
-        .flat_map(|webhook| admission::ungranted(webhook, &granted.admission))
-        .collect();
-    let crds = manifest.conversions.iter().map(|conversion| &conversion.crd);
-    let missing = [
-        ("spec.permissions.admission", admission.iter().map(ToString::to_string).collect::<Vec<_>>()),
-        (
-            "spec.permissions.conversion",
-            crds.filter(|crd| !granted.conversion.contains(crd)).cloned().collect(),
-        ),
-    ];
-    match missing.into_iter().find(|(_, missing)| !missing.is_empty()) {
-        Some((field, missing)) => Err(GrantError::Missing { field, missing }),
-        None => Ok(()),
+fn granted_webhooks(
+    manifest: &Manifest,
+    granted: &plugin::Permissions,
+    namespaces: &Namespaces,
+) -> (Vec<(ReviewType, String)>, Option<GrantError>) {
+    let (mut covered, mut requests, mut crds) = (Vec::new(), BTreeSet::new(), Vec::new());
+    for webhook in &manifest.webhooks {
+        let missing = admission::ungranted(webhook, &granted.admission);
+        covered.extend(missing.is_empty().then(|| (webhook.r#type(), webhook.name.clone())));
+        requests.extend(missing);
     }
+    for crd in manifest.conversions.iter().map(|conversion| &conversion.crd) {
+        match granted.conversion.contains(crd) {
+            true => covered.extend(namespaces.is_none().then(|| (ReviewType::Convert, crd.clone()))),
+            false => crds.push(crd),
+        }
+    }
+    let is_too_narrow = !manifest.conversions.is_empty() && namespaces.is_some();
+    let shortfall =
+        lacking("spec.permissions.admission", requests).or(lacking("spec.permissions.conversion", crds));
+    (covered, shortfall.or(is_too_narrow.then_some(GrantError::ConversionInSomeNamespaces)))
+}
+
+fn lacking(field: &'static str, missing: impl IntoIterator<Item = impl ToString>) -> Option<GrantError> {
+    let missing: Vec<_> = missing.into_iter().map(|one| one.to_string()).collect();
+    (!missing.is_empty()).then_some(GrantError::Missing { field, missing })
 }
 
 impl Scope {
@@ -227,7 +251,7 @@ mod tests {
             (group, resource, namespace, name) in ("|pintle\\.dev", "a|a/status|a/exec|b", "|in|out", "[xy]"),
         ) {
             let granted = if grant_all { [asked.clone(), extra].concat() } else { extra };
-            let Ok(permissions) = Permissions::of(&asked).narrowed_to(&Permissions::of(&granted)) else { return Ok(()) };
+            let (permissions, _) = Permissions::of(&asked).narrowed_to(&Permissions::of(&granted));
             let scope = Scope { permissions, namespaces: Some(["in".into()].into()), posts: Default::default(), read_only: false, field: "" };
             let attempt = Attempt { verb, group: &group, resource: &resource, namespace: &namespace, name: &name };
             let closed = resource == "a/exec" || (group == "pintle.dev" && verb == Verb::Patch) || namespace == "out";

@@ -137,9 +137,9 @@ impl Permissions {
         Self(self.0.iter().filter(is_post).cloned().collect())
     }
 
-    /// What is both asked for here and granted, or else what is asked for and not granted. A grant by name
+    /// What is both asked for here and granted, and what is asked for and not granted. A grant by name
     /// narrows a request for any name.
-    pub fn narrowed_to(&self, granted: &Self) -> Result<Self, Vec<Permission>> {
+    pub fn narrowed_to(&self, granted: &Self) -> (Self, Vec<Permission>) {
         let (mut allowed, mut missing) = (BTreeSet::new(), Vec::new());
         for asked in &self.0 {
             let grants: Vec<_> =
@@ -154,7 +154,7 @@ impl Permissions {
                 allowed.insert(Permission { names, ..asked.clone() });
             }
         }
-        if missing.is_empty() { Ok(Self(allowed)) } else { Err(missing) }
+        (Self(allowed), missing)
     }
 
     pub fn allow(&self, verb: Verb, group: &str, resource: &str, name: &str) -> bool {

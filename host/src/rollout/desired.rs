@@ -97,6 +97,12 @@ impl Desired {
         self.plugin.spec.reuse_instances && manifest.reusable
     }
 
+    /// See [`Grant::partial`].
+    pub fn partial_grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
+        let partial = Grant::partial(self.plugin.name(), manifest, &self.permissions(manifest), served);
+        partial.map(|(grant, _)| grant).map_err(|why| Reason::PermissionsMissing.because(why))
+    }
+
     /// What a revision with this manifest may do, on a host that serves these namespaces.
     pub fn grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
         Grant::new(self.plugin.name(), manifest, &self.permissions(manifest), served)

@@ -56,7 +56,7 @@ pub fn encode(out: &mut DescriptorEncoder, plugins: &[(String, Arc<Handle>)]) ->
                         .buckets
                         .iter()
                         .copied()
-                        .chain([f64::MAX])
+                        .chain([f64::INFINITY])
                         .zip(counts.iter().copied())
                         .collect();
                     series.encode_histogram::<NoLabelSet>(*value, counts.iter().sum(), &buckets, None)

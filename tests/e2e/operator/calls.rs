@@ -37,7 +37,7 @@ fn reviews_discovery_and_field_selectors_stay_within_the_grant() {
     assert_eq!([&admin["ok"]["status"]["allowed"], &nobody["ok"]["status"]["allowed"]], [true, false]);
     assert_refused(&own, "Forbidden", "may not create selfsubjectaccessreviews");
 
-    let [by_kind, by_plural, preferred, absent, foreign] = replies(
+    let [by_kind, by_plural, preferred, absent, foreign, server] = replies(
         &rig,
         &host,
         [
@@ -46,6 +46,7 @@ fn reviews_discovery_and_field_selectors_stay_within_the_grant() {
             discover("autoscaling/*", "", Value::Null),
             discover("v1", "Nothing", Value::Null),
             discover("apps/v1", "", Value::Null),
+            discover("", "", json!({"server": true})),
         ],
     );
     let found = |kind: Kind, resource, namespaced| json!({"ok": [{"apiVersion": kind.0, "kind": kind.1, "resource": resource, "namespaced": namespaced}]});
@@ -57,6 +58,7 @@ fn reviews_discovery_and_field_selectors_stay_within_the_grant() {
     );
     assert_eq!(absent["ok"], json!([]));
     assert_refused(&foreign, "Forbidden", "may not use");
+    assert_eq!(server["ok"]["gitVersion"], rig.cluster.request("GET", "/version", None).json()["gitVersion"]);
 
     let select = |namespace, fields| json!({"do": "list", "namespace": namespace, "options": {"fieldSelector": fields}});
     let [selected, unsupported, outside, limits] = replies(

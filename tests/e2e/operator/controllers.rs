@@ -132,7 +132,7 @@ fn each_controller_that_runs_claims_its_kind() {
 #[test]
 fn a_guard_follows_its_own_controllers_kind_and_ends_with_that_controller() {
     let rig = Rig::new();
-    let _host = rig.host().start();
+    let host = rig.host().start();
     let mut controllers = three();
     let guard = json!({"finalizer": "rogue.test/in-use", "fieldManager": "guardian"});
     controllers[2]["watches"] = json!([with(
@@ -157,6 +157,14 @@ fn a_guard_follows_its_own_controllers_kind_and_ends_with_that_controller() {
     rig.wait_reason("p", "InvalidPlugin");
     delete_guarded("unused");
     rig.lab.wait_gone(CONFIG_MAP, "unused");
+    assert!(rig.lab.try_get(CONFIG_MAP, "used").is_some());
+    // Nor for a host that has never seen the right name.
+    drop(host);
+    let host = rig.host().start();
+    host.log.wait_pass(&rig.lab.key("e"));
+    host.log.wait_text("no controller named");
+    rig.edit("p", json!({"controllers": ["a", "c"]}));
+    rig.wait_running("p");
     assert!(rig.lab.try_get(CONFIG_MAP, "used").is_some());
 
     rig.edit("p", json!({"controllers": ["a"]}));

@@ -75,3 +75,15 @@ fn a_secret_that_cannot_be_read_is_left_as_it_is() {
     let data = home.get(SECRET, &name)["data"].take();
     assert!(data["authorities.json"].is_string() && data["theirs"] == secret["data"]["theirs"]);
 }
+
+#[test]
+fn an_authority_is_replaced_before_it_expires() {
+    let porch = Porch::on(Cluster::shared());
+    let host = porch.listening().arg("--webhook-ca-lifetime=9s").start();
+    porch.install(porch.spec(&[webhook("check", json!({}))]));
+    let first = porch.entries(VALIDATING)[0]["clientConfig"].clone();
+    let log = host.log.since_now();
+    eventually("the first has expired", || log.count_message("webhook certificate rotated") >= 3);
+    assert_ne!(porch.entries(VALIDATING)[0]["clientConfig"], first);
+    porch.wait_refusal("says no");
+}

@@ -17,6 +17,10 @@ impl Parcels<'_> {
     }
 
     fn serve(&self, versions: &[&str]) {
+        self.porch.cluster.apply_crds(vec![self.definition(versions)]);
+    }
+
+    fn definition(&self, versions: &[&str]) -> Value {
         let mut definition = crd(&self.group, "Parcel", "Namespaced", free_form());
         let first = definition["spec"]["versions"][0].take();
         definition["spec"]["versions"] = versions
@@ -27,7 +31,7 @@ impl Parcels<'_> {
                 version
             })
             .collect();
-        self.porch.cluster.apply_crds(vec![definition]);
+        definition
     }
 
     fn crd(&self) -> String {
@@ -105,9 +109,15 @@ fn a_conversion_needs_its_grant_and_every_namespace_and_has_one_converter() {
     porch.wait_running("gate");
     let mut rival = parcels.spec();
     rival["settings"]["mark"] = "rival".into();
-    rival["settings"]["manifest"]["kind"].take();
+    rival["shareKind"] = true.into();
+    porch.edit("gate", json!({"shareKind": true}));
     porch.apply("rival", rival);
-    porch.wait_message("rival", "KindConflict", &format!("plugin {:?} already converts", porch.name("gate")));
+    let refused = porch.wait_message(
+        "rival",
+        "KindConflict",
+        &format!("plugin {:?} already converts", porch.name("gate")),
+    );
+    assert!(refused["status"]["active"].is_null());
     assert_eq!(parcels.converter("v2"), "one");
 
     porch.delete("gate");
@@ -174,8 +184,18 @@ fn a_candidate_converts_only_the_versions_that_the_active_revision_lacks() {
     eventually("it is ready", || host.get("/readyz").status == 200);
     assert_shared();
 
-    porch.edit("gate", json!({"settings": {"passError": null, "mark": "three"}, "rollout": null}));
+    // Back to the first spec, while the CRD still has v3.
+    porch.edit("gate", json!({"settings": {"passError": null, "mark": "one", "manifest": {"conversions": parcels.spec()["settings"]["manifest"]["conversions"]}}}));
+    assert_eq!(porch.wait_running("gate")["status"]["webhooks"]["converter"]["settings"]["mark"], "two");
+    assert_shared();
+
+    porch.edit("gate", json!({"settings": {"manifest": parcels.settings("", &["v1", "v2", "v3"])["manifest"], "mark": "three"}, "rollout": null}));
     let running = porch.wait_running("gate");
     assert_eq!([parcels.converter("v2"), parcels.converter("v3")], ["three", "three"]);
     assert!(running["status"]["webhooks"]["converter"].is_null());
+
+    // Nothing can be read in that version, so there is no waiting for it to be served.
+    porch.cluster.apply(parcels.definition(&["v1", "v2", "v3", "v4"]));
+    porch.edit("gate", json!({"shareKind": true}));
+    porch.wait_message("gate", "Degraded", &format!("nothing converts v4 of {}", parcels.crd()));
 }

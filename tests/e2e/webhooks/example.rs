@@ -119,7 +119,7 @@ fn inspect_and_scaffold_show_the_whole_operator() {
         "Controller: worker",
         "Mutates:    pool: CREATE, UPDATE of pools.pools.example.com; a failure refuses the request",
         "Converts:   pools.pools.example.com: v1, v2",
-        "Metrics:    pintle_counter_workers_created",
+        "Metrics:    pintle_counter_workers_created_total",
     ] {
         assert!(shown.lines().any(|own| own == line), "{line}: {shown}");
     }

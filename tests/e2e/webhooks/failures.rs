@@ -17,29 +17,33 @@ use crate::plugins::rig::holds;
 fn a_call_that_fails_costs_only_its_own_request_and_can_be_replayed() {
     let (porch, recordings) = (Porch::on(Cluster::shared()), temp_dir());
     let host = porch.listening().arg("--record").arg(recordings.path()).start();
-    let selecting = |operator| json!({"matchExpressions": [{"key": "lenient", "operator": operator}]});
+    let selecting = |name| match name {
+        "patient" => json!({"matchExpressions": [{"key": "for", "operator": "DoesNotExist"}]}),
+        name => json!({"matchLabels": {"for": name}}),
+    };
     porch.install(porch.spec(&[
-        webhook("strict", json!({"timeoutSeconds": 5, "objectSelector": selecting("DoesNotExist")})),
+        webhook("patient", json!({"timeoutSeconds": 30, "objectSelector": selecting("patient")})),
+        webhook("strict", json!({"timeoutSeconds": 5, "objectSelector": selecting("strict")})),
         webhook(
             "lenient",
-            json!({"timeoutSeconds": 5, "objectSelector": selecting("Exists"), "failurePolicy": "Ignore"}),
+            json!({"timeoutSeconds": 5, "objectSelector": selecting("lenient"), "failurePolicy": "Ignore"}),
         ),
     ]));
-    let leniently = |deed| submit_with(&porch.lab, json!({"do": deed, "lenient": ""}));
+    let to = |name, deed| submit_with(&porch.lab, json!({"do": deed, "for": name}));
     for (deed, why) in
         [("trap", "the plugin trapped"), ("fail", "one is out of order"), ("babble", "has no `allowed`")]
     {
         assert_fails(&submit(&porch.lab, deed), why);
-        assert_eq!((leniently(deed).status, submit(&porch.lab, "pass").status), (201, 201));
+        assert_eq!((to("lenient", deed).status, submit(&porch.lab, "pass").status), (201, 201));
     }
 
     let log = host.log.since_now();
     thread::scope(|scope| {
         // More than one webhook may have at once.
-        let spinning: Vec<_> = (0..10).map(|_| scope.spawn(|| submit(&porch.lab, "spin"))).collect();
-        let ignored = scope.spawn(|| leniently("spin"));
+        let spinning: Vec<_> = (0..10).map(|_| scope.spawn(|| to("strict", "spin"))).collect();
+        let ignored = scope.spawn(|| to("lenient", "spin"));
         eventually("they spin", || log.count(|line| holds(&line["text"], "saw ")) >= 9);
-        assert_fails(&leniently("deny"), "lenient of one says no");
+        assert_fails(&submit(&porch.lab, "deny"), "patient of one says no");
         spinning
             .into_iter()
             .for_each(|spinner| assert_fails(&spinner.join().unwrap(), "failed calling webhook"));
@@ -49,10 +53,13 @@ fn a_call_that_fails_costs_only_its_own_request_and_can_be_replayed() {
     assert_eq!(submit(&porch.lab, "pass").status, 201);
     porch.wait_running("gate");
 
-    let files = fs::read_dir(recordings.path()).unwrap().map(|entry| entry.unwrap().path());
-    let mut failures =
-        files.filter(|path| fs::read_to_string(path).is_ok_and(|text| text.contains("out of order")));
-    let recording = failures.next().expect("the failed call is recorded");
+    let recording = eventually("the failed call is recorded", || {
+        let mut files = fs::read_dir(recordings.path()).unwrap().map(|entry| entry.unwrap().path());
+        files.find(|path| {
+            path.extension().is_some_and(|extension| extension == "json")
+                && fs::read_to_string(path).is_ok_and(|text| text.contains("out of order"))
+        })
+    });
     let replay = || {
         let mut command = pintle();
         command.arg("replay").arg(&recording).arg(fixture("gate"));
@@ -128,7 +135,15 @@ fn a_failing_webhook_on_everything_locks_no_one_out() {
     let everything = json!({"apiGroups": ["*"], "resources": ["*/*"], "operations": ["*"]});
     let mut all = json!({"name": "all", "rules": [everything]});
     all["rules"][0]["apiVersions"] = json!(["*"]);
-    let settings = json!({"always": "trap", "manifest": {"webhooks": [all]}});
+    // The server fails a request on which these run out of its budget.
+    let (mut costly, list) = (all.clone(), format!("{:?}", Vec::from_iter(0..100)));
+    let expression = format!(
+        "request.resource.?group.orValue('') != 'pintle.dev' || {list}.all(a, {list}.all(b, {list}.all(c, a + b + c >= 0)))"
+    );
+    costly["name"] = "costly".into();
+    costly["matchConditions"] =
+        ["a", "b", "c"].map(|name| json!({"name": name, "expression": expression})).into();
+    let settings = json!({"always": "trap", "manifest": {"webhooks": [all, costly]}});
     porch.apply("gate", json!({"source": {"file": "gate.wasm"}, "settings": settings, "permissions": {"admission": [everything]}}));
     porch.wait_running("gate");
     porch.wait_refusal("the plugin trapped");

@@ -1,6 +1,7 @@
-use pintle_tests::{Cluster, eventually, json};
+use pintle_tests::{Cluster, Finish, eventually, fixture, json, pintle, temp_dir};
 
 use super::porch::{MUTATING, Porch, VALIDATING, admission, assert_fails, review, seen_in, submit, webhook};
+use crate::plugins::rig::rule;
 
 #[test]
 fn a_webhook_is_registered_only_while_it_is_granted() {
@@ -23,11 +24,11 @@ fn a_webhook_is_registered_only_while_it_is_granted() {
         submit(&porch.lab, "pass").json()["metadata"]["annotations"]["mark"] == "one"
     });
 
-    // The plugin stops, and what is still granted fails as its policy says.
+    // What is still granted goes on.
     porch.edit("gate", json!({"permissions": {"admission": [admission(false)]}}));
     porch.wait_for("gate", |plugin| plugin["status"]["webhooks"]["mutating"].is_null());
     assert_eq!((porch.entries(MUTATING).len(), porch.entries(VALIDATING).len()), (0, 1));
-    porch.wait_refusal("no running revision has the webhook");
+    assert_fails(&submit(&porch.lab, "deny"), "check of one says no");
 
     porch.edit("gate", json!({"permissions": {"admission": null}}));
     eventually("nothing is intercepted", || submit(&porch.lab, "deny").status == 201);
@@ -61,8 +62,9 @@ fn a_plugin_neither_sees_nor_changes_a_request_outside_its_grant() {
         ("namespace", json!(other.name())),
         ("operation", json!("DELETE")),
         ("subResource", json!("status")),
-        ("resource", json!({"resource": "secrets"})),
-        ("resource", json!({"group": "apps", "resource": "configmaps"})),
+        ("resource", json!({"version": "v1", "resource": "secrets"})),
+        ("resource", json!({"version": "v2", "resource": "configmaps"})),
+        ("resource", json!({"group": "apps", "version": "v1", "resource": "configmaps"})),
     ] {
         let mut forged = review(porch.lab.name());
         forged["request"][field] = value;
@@ -101,4 +103,66 @@ fn a_webhook_may_read_what_is_granted_and_never_write() {
         assert_fails(&submit(&porch.lab, deed), "a webhook may only read this cluster");
     }
     assert_eq!(porch.lab.get(("v1", "ConfigMap"), "other"), config_map);
+}
+
+#[test]
+fn a_grant_that_is_meant_for_the_next_revision_fails_no_request() {
+    let porch = Porch::on(Cluster::shared());
+    let _host = porch.listening().start();
+    let (mut spec, rules) =
+        (porch.spec(&[webhook("check", json!({}))]), json!([rule("", "configmaps", "get")]));
+    (spec["permissions"]["rules"], spec["settings"]["manifest"]["permissions"]) =
+        (rules.clone(), json!({"rules": rules}));
+    porch.install(spec);
+    assert_fails(&submit(&porch.lab, "read"), "not found");
+
+    let settings = json!({"mark": "two", "manifest": {"permissions": null}});
+    porch.edit(
+        "gate",
+        json!({"settings": settings, "permissions": {"rules": []}, "rollout": {"preview": true}}),
+    );
+    porch.wait_reason("gate", "AwaitingApproval");
+    assert_fails(&submit(&porch.lab, "deny"), "check of one says no");
+    assert_fails(&submit(&porch.lab, "read"), "may not use ConfigMap");
+}
+
+#[test]
+fn the_registration_of_a_plugin_that_cannot_be_loaded_follows_its_grant() {
+    let (porch, empty) = (Porch::on(Cluster::shared()), temp_dir());
+    let (host, other) = (porch.listening().start(), porch.cluster.fresh_namespace());
+    let mut spec = porch.spec(&[webhook("change", json!({"mutating": true})), webhook("check", json!({}))]);
+    spec["permissions"]["namespaces"] = json!([porch.lab.name(), other.name()]);
+    porch.install(spec);
+    drop(host);
+    std::fs::remove_file(porch.dir().join("gate.wasm")).unwrap();
+    let _host = porch.listening().cache_dir(empty.path()).start();
+    porch.wait_refusal("no running revision has the webhook");
+
+    porch.edit(
+        "gate",
+        json!({"permissions": {"admission": [admission(false)], "namespaces": [porch.lab.name()]}}),
+    );
+    eventually("the other namespace is free", || submit(&other, "deny").status == 201);
+    assert_eq!((porch.entries(MUTATING).len(), porch.entries(VALIDATING).len()), (0, 1));
+    assert_fails(&submit(&porch.lab, "pass"), "no running revision has the webhook");
+    porch.edit("gate", json!({"permissions": {"admission": null}}));
+    eventually("nothing is intercepted", || submit(&porch.lab, "deny").status == 201);
+}
+
+#[test]
+fn scaffold_points_out_what_namespaces_do_not_limit() {
+    let mut wide = webhook("check", json!({}));
+    wide["rules"][0]["resources"] = json!(["nodes", "*/status"]);
+    let settings = json!({"manifest": {"webhooks": [wide]}}).to_string();
+    let printed = pintle()
+        .arg("scaffold")
+        .arg(fixture("gate"))
+        .args(["--namespace=a", "--settings", &settings])
+        .finish()
+        .success();
+    assert!(
+        printed.contains("does not limit them:\n#   nodes\n")
+            && printed.contains("a wildcard in spec.permissions.admission"),
+        "{printed}"
+    );
 }

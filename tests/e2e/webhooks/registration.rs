@@ -1,11 +1,11 @@
 use std::fs;
 
-use pintle_tests::installation::condition;
+use pintle_tests::installation::{PLUGIN, condition};
 use pintle_tests::{Cluster, Finish, Host, Swappable, Value, eventually, fixture, json, pintle, temp_dir};
 
 use super::porch::{Porch, VALIDATING, assert_fails, submit, webhook};
 use super::service::Service;
-use crate::plugins::rig::holds;
+use crate::plugins::rig::{holds, rule};
 
 #[test]
 fn the_active_revision_answers_while_suspended_and_with_rotated_settings_until_it_is_deleted() {
@@ -60,7 +60,10 @@ fn a_new_webhook_is_registered_only_once_every_ready_replica_holds_it() {
 
     let next = [fs::read(fixture("gate")).unwrap(), b"\x00\x05\x04next".to_vec()].concat();
     porch.write_file("next.wasm", &next);
-    let manifest = json!({"webhooks": [webhook("new", json!({}))]});
+    // Its `old` is for other requests, and must not wave these through.
+    let mut moved = webhook("old", json!({}));
+    moved["rules"][0]["apiVersions"] = json!(["v2"]);
+    let manifest = json!({"webhooks": [webhook("new", json!({})), moved]});
     porch.edit(
         "gate",
         json!({"source": {"file": "next.wasm"}, "settings": {"mark": "two", "manifest": manifest}}),
@@ -144,4 +147,46 @@ fn a_plugin_from_a_file_is_registered_at_a_service_until_it_leaves_the_file() {
     file.write("");
     host.log.wait_message("plugin stopped");
     assert!(porch.entries(VALIDATING).is_empty());
+}
+
+#[test]
+fn a_registration_that_the_server_refuses_leaves_the_old_one_in_the_hosts_care() {
+    let porch = Porch::on(Cluster::shared());
+    let (_host, other) = (porch.listening().start(), porch.cluster.fresh_namespace());
+    porch.install(porch.spec(&[webhook("old", json!({}))]));
+    let broken = webhook("new", json!({"matchConditions": [{"name": "broken", "expression": "not CEL"}]}));
+    porch.edit("gate", json!({"settings": {"mark": "two", "manifest": {"webhooks": [broken]}}}));
+    porch.wait_for("gate", |plugin| holds(&condition(plugin, "Ready")["message"], "matchConditions"));
+
+    porch.edit("gate", json!({"permissions": {"namespaces": [other.name()]}}));
+    eventually("it follows the grant", || submit(&other, "deny").body.contains("old of one says no"));
+    porch.wait_message("gate", "InvalidPlugin", "the API server refuses the plugin's webhooks");
+}
+
+#[test]
+fn losing_the_right_to_one_configuration_does_not_strand_the_other() {
+    let porch = Porch::on(Cluster::shared());
+    let host = porch.listening().start();
+    porch.install(porch.spec(&[
+        webhook("change", json!({"mutating": true, "failurePolicy": "Ignore"})),
+        webhook("old", json!({})),
+    ]));
+    drop(host);
+    let rules = [
+        rule("", "secrets", "list watch"),
+        rule("admissionregistration.k8s.io", "validatingwebhookconfigurations", "get patch"),
+    ];
+    let _host = porch
+        .listening()
+        .kubeconfig(porch.host_account(&json!({"kind": "ClusterRole", "rules": rules}).to_string()))
+        .start();
+
+    porch.edit(
+        "gate",
+        json!({"settings": {"mark": "two", "manifest": {"webhooks": [webhook("new", json!({}))]}}}),
+    );
+    porch.wait_refusal("new of two says no");
+    porch.wait_message("gate", "PermissionsMissing", "Give the host get and patch on it");
+    porch.cluster.delete(PLUGIN, &porch.name("gate"));
+    eventually("nothing refuses", || submit(&porch.lab, "deny").status == 201);
 }

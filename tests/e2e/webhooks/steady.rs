@@ -24,12 +24,8 @@ fn a_swap_a_canary_a_rotation_and_a_graceful_stop_fail_no_request() {
     let (cluster, service) = (Cluster::start(), Service::start());
     let (installation, lab) = (Installation::on(&cluster), cluster.fresh_namespace());
     installation.add_file(example("pools"));
-    // A new authority is made every 28 seconds.
-    let replica = Host::on(&cluster)
-        .arg("--allow-unsigned")
-        .arg("--plugin-dir")
-        .arg(installation.dir())
-        .arg("--webhook-ca-lifetime=42s");
+
+    let replica = Host::on(&cluster).arg("--allow-unsigned").arg("--plugin-dir").arg(installation.dir());
     let leader = service.add(replica.clone());
     apply(&cluster, &scaffold(&["--webhook-url", &service.url])).success();
     wait_running(&cluster);
@@ -63,7 +59,6 @@ fn a_swap_a_canary_a_rotation_and_a_graceful_stop_fail_no_request() {
             });
         };
         go_on("the start");
-        let logs = [&leader, &standby].map(|replica| replica.log.since_now());
 
         let first = wait_running(&cluster)["status"]["active"]["revision"].take();
         installation.write_file(
@@ -92,7 +87,10 @@ fn a_swap_a_canary_a_rotation_and_a_graceful_stop_fail_no_request() {
         wait_running(&cluster);
         go_on("a canary");
 
-        logs.iter().for_each(|log| drop(log.wait_message("webhook certificate rotated")));
+        cluster.namespace("default").patch(("v1", "Secret"), "pintle-webhook", json!({"data": null}));
+        for replica in [&leader, &standby] {
+            replica.log.wait_message("webhook certificate rotated");
+        }
         // The server's connections may be from before. Two new ones reach both replicas.
         let config = cluster.get(VALIDATING, "pintle-pools")["webhooks"][0]["clientConfig"].take();
         (0..2).for_each(|_| assert_eq!(WebhookClient::new(&config).health().status, 200));

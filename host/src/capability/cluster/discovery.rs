@@ -1,12 +1,13 @@
 //! The `discover` call.
 
+use k8s_openapi::apimachinery::pkg::version::Info;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::access::Access;
 use crate::{
     capability::arguments::invalid,
-    cluster::Resource,
+    cluster::{Request, Resource},
     model::{CallError, Kind, names},
     sandbox::Reply,
 };
@@ -15,6 +16,7 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 pub struct DiscoverOptions {
     resource: String,
+    server: bool,
 }
 
 impl Access<'_> {
@@ -23,6 +25,15 @@ impl Access<'_> {
         pattern: &Kind,
         options: DiscoverOptions,
     ) -> Result<Reply, CallError> {
+        if options.server {
+            return Ok(Reply::Json(
+                self.client
+                    .api
+                    .fetch::<Info>(Request::get("/version"))
+                    .await
+                    .map(|info| json!(info).to_string())?,
+            ));
+        }
         let api_version = match (pattern.version(), pattern.api_version.strip_suffix('*')) {
             ("*", Some(group)) => format!("{group}v1"),
             _ => pattern.api_version.clone(),

@@ -51,7 +51,8 @@ impl Roles<'_> {
             for_host.entry(String::new()).or_default().push(read);
         }
         let (configuration, mut wide) = (configuration_name(self.plugin), Vec::new());
-        for kind in configuration_kinds(manifest) {
+        // On both, so that the host can still empty the one that an upgrade no longer needs.
+        for kind in CONFIGURATION_KINDS.into_iter().filter(|_| manifest.has_webhooks()) {
             wide.push(rule(
                 "admissionregistration.k8s.io",
                 &format!("{}s", kind.to_lowercase()),

@@ -63,7 +63,7 @@ pub async fn bind(
     let withheld = audit::check(host, &grant, &resolved).await?;
 
     let settings = open_settings(host, &program.record).await?;
-    converters::check(host, &program.manifest).await?;
+    converters::check(host, &grant.plugin, &program.manifest).await?;
     let served = withheld.served(&grant.local.namespaces);
     let open = |(watch, resource)| View::open(&host.client, watch, resource, &served);
     let mut views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();

@@ -20,10 +20,10 @@ use crate::{
 const LOOKS: u32 = 40;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
-pub async fn check(host: &Host, manifest: &Manifest) -> Result<(), Verdict> {
+pub async fn check(host: &Host, plugin: &str, manifest: &Manifest) -> Result<(), Verdict> {
     for Conversion { crd, .. } in &manifest.conversions {
         match host.webhooks {
-            Some(_) => await_registration(&host.client.api, crd).await?,
+            Some(_) => await_registration(&host.client.api, plugin, crd).await?,
             None if read(&host.client.api, crd).await?["spec"]["conversion"]["strategy"] == "Webhook" => {}
             None => {
                 let why = format!(
@@ -36,15 +36,20 @@ pub async fn check(host: &Host, manifest: &Manifest) -> Result<(), Verdict> {
     Ok(())
 }
 
-async fn await_registration(api: &Api, name: &str) -> Result<(), Verdict> {
+pub fn taken(crd: &str, converter: &str) -> Verdict {
+    Reason::KindConflict.because(format!(
+        "plugin {converter:?} already converts {crd}. If it is gone, remove the CRD's annotation {CONVERTER}"
+    ))
+}
+
+async fn await_registration(api: &Api, plugin: &str, name: &str) -> Result<(), Verdict> {
     for _ in 0..LOOKS {
         let crd = read(api, name).await?;
-        if crd["spec"]["conversion"]["strategy"] == "Webhook"
-            && crd["metadata"]["annotations"][CONVERTER].is_string()
-        {
-            return Ok(());
+        match crd["metadata"]["annotations"][CONVERTER].as_str() {
+            Some(other) if other != plugin => return Err(taken(name, other)),
+            Some(_) if crd["spec"]["conversion"]["strategy"] == "Webhook" => return Ok(()),
+            _ => tokio::time::sleep(BETWEEN_LOOKS).await,
         }
-        tokio::time::sleep(BETWEEN_LOOKS).await;
     }
     Err(Reason::Degraded.because(format!("the conversion webhook of {name} is not registered yet")))
 }

@@ -3,7 +3,7 @@
 pub mod audit;
 pub mod bind;
 pub mod claims;
-mod converters;
+pub mod converters;
 mod reviewer;
 mod shipped_crds;
 

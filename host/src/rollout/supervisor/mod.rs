@@ -144,7 +144,13 @@ impl Supervisor {
         let mut decision = self.lifecycle.round(desired);
         self.route(&decision, desired);
         let may_register = self.leads() && self.reporter.has_recorded(desired, []);
-        self.webhooks.round(&mut self.lifecycle, desired, &mut decision.verdict, may_register);
+        self.webhooks.round(
+            &mut self.lifecycle,
+            desired,
+            &mut decision.verdict,
+            may_register,
+            &self.reporter,
+        );
         let manifests: Vec<_> = self.bindings().map(|binding| &binding.program.manifest).collect();
         self.runner.handle.shared.metrics.keep_only(manifests.iter().flat_map(|manifest| &manifest.metrics));
         let can_take_over = self.can_take_over(&decision, desired) && !self.webhooks.holdings.is_opening();
@@ -219,8 +225,12 @@ impl Supervisor {
         }
         let is_wanted =
             |guard: &GuardStatus| wants.contains(guard) || unheld.iter().any(|wanted| wanted.includes(guard));
+        // Until the spec's revision has been checked, a name in spec.controllers may be a misspelt one.
+        let is_unchecked = desired.plugin.spec.controllers.is_some()
+            && matches!(self.lifecycle.state, State::Loading | State::Halted);
         // A revision that is only stopped, or a canary, even a paused one, keeps its finalizers in place.
         let may_drop = leads
+            && !is_unchecked
             && decision.active.is_some()
             && !status.has_canary()
             && !self.runner.has_stray_guard_writes();

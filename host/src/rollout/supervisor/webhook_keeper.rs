@@ -9,7 +9,7 @@ use crate::{
     capability::PluginShared,
     cluster::{Freshness, Objects},
     controller::PassHooks,
-    loader::Home,
+    loader::{Home, Program},
     model::{
         Code,
         manifest::Manifest,
@@ -54,6 +54,7 @@ impl WebhookKeeper {
         desired: &Desired,
         verdict: &mut Verdict,
         may_register: bool,
+        reporter: &Reporter,
     ) {
         let has_webhooks =
             lifecycle.incumbent.binding.iter().any(|active| active.program.manifest.has_webhooks());
@@ -68,7 +69,7 @@ impl WebhookKeeper {
             return;
         };
         if !lifecycle.state.is_following() {
-            choose_converter(lifecycle);
+            self.take_converter(lifecycle, desired);
         }
         self.hold(lifecycle, desired, verdict.reason == Reason::Loading);
         let active = lifecycle.incumbent.binding.as_ref().map(Binding::id);
@@ -80,6 +81,7 @@ impl WebhookKeeper {
             && lifecycle.incumbent.binding.iter().all(|active| {
                 active.program.manifest.webhooks.is_empty() || active.id() == status.webhooks.revision
             });
+        let converted = status.webhooks.conversion.clone();
         let registration = match may_register && desired.invalid.is_none() {
             true => self.registrar.poll(
                 &endpoint,
@@ -98,6 +100,48 @@ impl WebhookKeeper {
             (Err(trouble), Reason::Running | Reason::Loading | Reason::Degraded) => *verdict = trouble,
             (Ok(Progress::Pending(trouble)), Reason::Running) if !is_in_place => *verdict = trouble,
             _ => {}
+        }
+        warn_of_conversions(
+            converted.iter().filter(|crd| !lifecycle.status.webhooks.conversion.contains(crd)),
+            desired,
+            reporter,
+        );
+        self.check_versions(lifecycle, verdict);
+    }
+
+    /// A candidate converts the versions that the active revision lacks.
+    fn take_converter(&self, lifecycle: &mut Lifecycle<PluginHost>, desired: &Desired) {
+        let active = lifecycle.incumbent.binding.as_ref().map(|active| &*active.program.manifest);
+        if let Some(Program { manifest, record, .. }) =
+            lifecycle.state.binding().map(|candidate| &*candidate.program)
+            && converts_more(manifest, active)
+            && desired.grant(manifest, &self.host.namespaces).is_ok()
+        {
+            lifecycle.status.webhooks.converter = Some(record.clone());
+        }
+    }
+
+    /// A converter outlasts a rollback and a return to the old spec, for as long as a CRD has a version that needs it.
+    fn check_versions(&self, lifecycle: &mut Lifecycle<PluginHost>, verdict: &mut Verdict) {
+        let Some(active) =
+            lifecycle.incumbent.binding.as_ref().filter(|_| matches!(lifecycle.state, State::Current))
+        else {
+            return;
+        };
+        let converter = &mut lifecycle.status.webhooks.converter;
+        let needs_none = self
+            .registrar
+            .unconverted([&*active.program.manifest].into_iter())
+            .is_some_and(|versions| versions.is_empty());
+        converter.take_if(|converter| needs_none || converter.revision == active.id());
+        let served = self.holdings.served.borrow();
+        let manifests = served.revisions.iter().map(|serving| &*serving.webhooks.capabilities.terms.manifest);
+        if let Some(versions) = self.registrar.unconverted(manifests).filter(|versions| !versions.is_empty())
+            && verdict.reason == Reason::Running
+            && !served.is_loading
+        {
+            *verdict =
+                Reason::Degraded.because(format!("{verdict}, but nothing converts {}", versions.join(", ")));
         }
     }
 
@@ -157,12 +201,7 @@ impl WebhookKeeper {
                 &format!("Delete the webhook configurations named {name}, if they are still there: {why}"),
             );
         }
-        for crd in &status.conversion {
-            let message = format!(
-                "The CRD {crd} keeps its conversion webhook, which nothing serves now. Its objects can be read only in the version in which they are stored, until it has another converter"
-            );
-            reporter.event(desired, true, "ConversionLeftBehind", &message);
-        }
+        warn_of_conversions(&status.conversion, desired, reporter);
         self.has_withdrawn = true;
         Ok(Progress::Ready(()))
     }
@@ -195,17 +234,16 @@ impl WebhookKeeper {
     }
 }
 
-/// A candidate converts the versions that the active revision lacks. It goes on after a rollback, since objects may be
-/// stored in them by now, until the spec's revision is the active one.
-fn choose_converter(lifecycle: &mut Lifecycle<PluginHost>) {
-    let active = lifecycle.incumbent.binding.as_ref().map(|active| &*active.program.manifest);
-    let converter = &mut lifecycle.status.webhooks.converter;
-    match lifecycle.state.binding() {
-        Some(candidate) if converts_more(&candidate.program.manifest, active) => {
-            *converter = Some(candidate.program.record.clone())
-        }
-        _ if matches!(lifecycle.state, State::Current) => *converter = None,
-        _ => {}
+fn warn_of_conversions<'a>(
+    crds: impl IntoIterator<Item = &'a String>,
+    desired: &Desired,
+    reporter: &Reporter,
+) {
+    for crd in crds {
+        let message = format!(
+            "The CRD {crd} keeps its conversion webhook, which nothing serves now. Its objects can be read only in the version in which they are stored, until it has another converter"
+        );
+        reporter.event(desired, true, "ConversionLeftBehind", &message);
     }
 }
 

@@ -13,13 +13,12 @@ use crate::{
     controller::{PassHooks, Webhooks},
     loader::{Program, Stamp},
     model::{
-        admission,
         grant::Grant,
+        manifest::Manifest,
         plugin::Limits,
         revision::RevisionStatus,
         selection::Selection,
         status::{Reason, Verdict},
-        webhook::ReviewType,
         withheld::Withheld,
     },
     rollout::{
@@ -36,10 +35,9 @@ const LINGER: Duration = Duration::from_secs(10);
 /// What the listener may call for one plugin.
 #[derive(Default)]
 pub struct Served {
-    /// The first that has a webhook answers it.
+    /// The first whose webhook covers a request answers it.
     pub revisions: Vec<Serving>,
-    /// Webhooks that may still be registered, though the grant no longer covers them.
-    pub ungranted: Vec<(ReviewType, String)>,
+
     /// More may be about to come.
     pub is_loading: bool,
 }
@@ -88,10 +86,12 @@ impl Held {
         &self.wanted.record.revision
     }
 
+    pub fn manifest(&self) -> Option<&Manifest> {
+        self.wanted.program.as_ref().map(|program| &*program.manifest)
+    }
+
     fn is_opening(&self) -> bool {
-        self.open.is_none()
-            && self.trouble.is_none()
-            && self.wanted.program.as_ref().is_none_or(|program| program.manifest.has_webhooks())
+        self.open.is_none() && self.trouble.is_none() && self.manifest().is_none_or(Manifest::has_webhooks)
     }
 }
 
@@ -115,7 +115,11 @@ impl Holdings {
 
     /// The record of a revision that it has.
     pub fn record(&self, revision: &str) -> Option<&RevisionStatus> {
-        self.held.iter().find(|held| held.id() == revision).map(|held| &held.wanted.record)
+        self.find(revision).map(|held| &held.wanted.record)
+    }
+
+    pub(super) fn find(&self, revision: &str) -> Option<&Held> {
+        self.held.iter().find(|held| held.id() == revision)
     }
 
     pub fn is_opening(&self) -> bool {
@@ -179,7 +183,7 @@ impl Holdings {
         let manifest = &program.manifest;
         host.loader.check_trust(&program)?;
         let terms = (
-            desired.grant(manifest, &host.namespaces)?,
+            desired.partial_grant(manifest, &host.namespaces)?,
             desired.limits(manifest),
             desired.reuses_instances(manifest),
         );
@@ -222,17 +226,6 @@ impl Holdings {
                 admits: held.wanted.admits,
             })
         };
-        let mut ungranted = Vec::new();
-        let stopped = self
-            .held
-            .iter()
-            .filter(|held| held.wanted.admits && held.trouble.is_some() && desired.invalid.is_none());
-        for manifest in stopped.filter_map(|held| Some(&held.wanted.program.as_ref()?.manifest)) {
-            let granted = &desired.permissions(manifest).admission;
-            let beyond =
-                manifest.webhooks.iter().filter(|webhook| !admission::ungranted(webhook, granted).is_empty());
-            ungranted.extend(beyond.map(|webhook| (webhook.r#type(), webhook.name.clone())));
-        }
         let revisions: Vec<_> = self.held.iter().filter_map(serving).collect();
         if let Some(roster) = self.host.webhooks.as_ref().and_then(|endpoint| endpoint.roster.as_ref()) {
             // A replica that takes a revision for a candidate would not answer its admission webhooks.
@@ -242,11 +235,7 @@ impl Holdings {
             });
             roster.hold(desired.plugin.name(), ids.flatten().collect());
         }
-        self.served.send_replace(Served {
-            revisions,
-            ungranted,
-            is_loading: is_loading || self.is_opening(),
-        });
+        self.served.send_replace(Served { revisions, is_loading: is_loading || self.is_opening() });
     }
 }
 

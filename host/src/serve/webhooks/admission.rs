@@ -44,6 +44,8 @@ struct Request {
 struct Resource {
     #[serde(default)]
     group: String,
+    #[serde(default)]
+    version: String,
     resource: String,
 }
 
@@ -52,15 +54,19 @@ pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> R
     if api_version != API_VERSION {
         return Err(Failure::malformed(format!("its apiVersion is not {API_VERSION}")));
     }
+    // While a registration moves, a request may match the rules of one revision and not of the other.
     let pick = |served: &Served| {
-        let mut revisions = served.revisions.iter().filter(|serving| serving.admits);
-        let is_ungranted =
-            served.ungranted.iter().any(|(r#type, name)| *r#type == call.r#type && *name == call.name);
-        revisions
-            .find(|serving| declared(serving, &call).is_some())
-            .cloned()
-            .map(Some)
-            .or(is_ungranted.then_some(None))
+        let mut declaring = served
+            .revisions
+            .iter()
+            .filter_map(|serving| Some((serving, declared(serving, &call)?)))
+            .peekable();
+        declaring.peek()?;
+        Some(
+            declaring
+                .find(|(serving, webhook)| request.is_for(serving, webhook, spared_namespace))
+                .map(|(serving, _)| serving.clone()),
+        )
     };
     let absent = || {
         Failure::of_plugin(format!(
@@ -70,7 +76,7 @@ pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> R
     };
     let serving = call.find(pick).await.ok_or_else(absent)?;
     let uid = quoted(&request.uid);
-    let Some(serving) = serving.filter(|serving| request.is_for(serving, &call, spared_namespace)) else {
+    let Some(serving) = serving else {
         return Ok((ReviewResult::Skipped, wrapped(&object([("uid", &*uid), ("allowed", "true")]))));
     };
     let is_secret = request.resource.group.is_empty()
@@ -93,32 +99,35 @@ pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> R
 }
 
 impl Request {
-    fn is_for(&self, serving: &Serving, call: &Call, spared_namespace: Option<&str>) -> bool {
-        let Self { resource: Resource { group, resource }, operation, sub_resource, .. } = self;
+    fn is_for(&self, serving: &Serving, webhook: &Webhook, spared_namespace: Option<&str>) -> bool {
+        let Self { resource: Resource { group, version, resource }, operation, sub_resource, .. } = self;
         let asked = Interception {
             group,
             resource,
             subresource: sub_resource,
             operation: *operation,
-            mutating: call.r#type == ReviewType::Mutate,
+            mutating: webhook.mutating,
         };
         let is_namespace = group.is_empty() && resource == "namespaces";
         let namespace = if is_namespace { &self.name } else { &self.namespace };
-        let scope = &serving.webhooks.capabilities.terms.grant.local;
+        let grant = &serving.webhooks.capabilities.terms.grant;
+        let scope = &grant.local;
         let is_in_scope = scope.has_namespace(namespace)
             && !(is_namespace && namespace.is_empty() && scope.namespaces.is_some());
-        // The revision would not be here if its own rules were beyond the grant.
-        let mut rules = declared(serving, call).into_iter().flat_map(AdmissionRule::asked_by);
-        is_in_scope
+        let mut rules = AdmissionRule::asked_by(webhook).zip(&webhook.rules);
+        grant.has_webhook(webhook.r#type(), &webhook.name)
+            && is_in_scope
             && spared_namespace != Some(namespace)
             && !asked.is_spared(&self.name)
-            && rules.any(|rule| rule.covers(&asked))
+            && rules.any(|(rule, own)| {
+                rule.covers(&asked) && own.api_versions.iter().any(|own| own == "*" || own == version)
+            })
     }
 }
 
 fn declared<'s>(serving: &'s Serving, call: &Call) -> Option<&'s Webhook> {
     let mut webhooks = serving.webhooks.capabilities.terms.manifest.webhooks.iter();
-    webhooks.find(|webhook| webhook.r#type() == call.r#type && webhook.name == call.name)
+    webhooks.find(|webhook| serving.admits && webhook.r#type() == call.r#type && webhook.name == call.name)
 }
 
 fn wrapped(response: &str) -> String {

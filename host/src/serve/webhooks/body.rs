@@ -17,6 +17,9 @@ const LARGEST_CONVERSION: Size = Size::mebibytes(128);
 /// In bytes that have arrived, so that a client cannot reserve any by announcing them.
 static BUDGET: Semaphore = Semaphore::const_new(256 << 20);
 
+/// Of each review. The connections bound these, and no plugin's large reviews can crowd out another's usual ones.
+const FREE: usize = 256 << 10;
+
 pub struct Body {
     bytes: Vec<u8>,
     _budget: SemaphorePermit<'static>,
@@ -49,7 +52,7 @@ pub async fn read(request: Request, r#type: ReviewType, deadline: Instant) -> Re
         if bytes.len() + chunk.len() > limit.bytes() {
             return Err(too_large());
         }
-        budget.merge(take(chunk.len())?);
+        budget.merge(take((bytes.len() + chunk.len()).saturating_sub(FREE) - budget.num_permits())?);
         bytes.extend_from_slice(&chunk);
     }
     Ok(Body { bytes, _budget: budget })

@@ -57,7 +57,10 @@ pub async fn review(call: Call, text: &str) -> Reviewed {
         return Err(Failure::malformed(format!("its apiVersion is not {API_VERSION}")));
     }
     let [uid, desired] = [&request.uid, &request.desired].map(|text| quoted(text));
-    let (mut converted, mut bytes) = (Vec::new(), 0);
+    // The reply is written once, in place, since it may be very large.
+    let success = object([("uid", &*uid), ("result", r#"{"status":"Success"}"#), ("convertedObjects", "[]")]);
+    let mut reply = wrapped("response", &success);
+    let end = reply.split_off(reply.len() - "]}}".len());
     for (serving, objects) in batches(&call, &request).await? {
         let asked = object([("uid", &uid), ("desiredAPIVersion", &desired), ("objects", &list(&objects))]);
         let response = call.ask(&serving, key(objects[0]), false, &wrapped("request", &asked)).await?;
@@ -79,18 +82,14 @@ pub async fn review(call: Call, text: &str) -> Reviewed {
             )));
         }
         // Each reply is bounded, but a long list has many.
-        converted.extend(results.iter().map(|result| result.get().to_owned()));
-        bytes += response.get().len();
-        if bytes > 2 * text.len() + 8 * BATCH_BYTES {
+        for result in results {
+            reply.extend([if reply.ends_with('[') { "" } else { "," }, result.get()]);
+        }
+        if reply.len() > 2 * text.len() + 8 * BATCH_BYTES {
             return Err(Failure::of_plugin("the converted objects are more than twice as large"));
         }
     }
-    let response = object([
-        ("uid", &*uid),
-        ("result", r#"{"status":"Success"}"#),
-        ("convertedObjects", &list(&converted)),
-    ]);
-    Ok((ReviewResult::Allowed, wrapped("response", &response)))
+    Ok((ReviewResult::Allowed, reply + &end))
 }
 
 /// Runs of objects, each for the first revision that has both of their versions.
@@ -100,10 +99,11 @@ async fn batches<'a>(call: &Call, request: &Request<'a>) -> Result<Vec<(Serving,
         let from = text_member(object, "apiVersion")
             .ok_or_else(|| Failure::malformed("an object has no apiVersion"))?;
         let converts = |serving: &&Serving| {
-            let mut conversions = serving.webhooks.capabilities.terms.manifest.conversions.iter();
-            conversions.any(|conversion| {
-                conversion.crd == call.name && conversion.has(&from) && conversion.has(&request.desired)
-            })
+            let terms = &serving.webhooks.capabilities.terms;
+            terms.grant.has_webhook(call.r#type, &call.name)
+                && terms.manifest.conversions.iter().any(|conversion| {
+                    conversion.crd == call.name && conversion.has(&from) && conversion.has(&request.desired)
+                })
         };
         let serving = call
             .find(|served: &Served| served.revisions.iter().find(converts).cloned())
