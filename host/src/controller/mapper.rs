@@ -56,10 +56,17 @@ impl Mapper {
 
     /// Revisits reconciled objects, unless a computed filter declines them.
     pub fn offer(&self, keys: Vec<Key>) {
-        match self.reconciler().selected.has_computed_filter {
-            true => self.backlog.send_modify(|backlog| backlog.offered.extend(keys)),
-            false => keys.iter().for_each(|key| self.work.revisit(key)),
+        let own = self.reconciler();
+        if !own.selected.has_computed_filter {
+            return keys.iter().for_each(|key| self.work.revisit(key));
         }
+        let mut gone = Vec::new();
+        self.backlog.send_modify(|backlog| {
+            // They need no filter, and on a standby only the queue is ever thinned.
+            gone.extend(backlog.offered.extract_if(.., |key| own.is_absent(key)));
+            backlog.offered.extend(keys);
+        });
+        gone.iter().for_each(|key| self.work.revisit(key));
     }
 
     /// Revisits the keys that have no object, and that the cached objects map to.
