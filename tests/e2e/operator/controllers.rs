@@ -160,10 +160,19 @@ fn a_guard_follows_its_own_controllers_kind_and_ends_with_that_controller() {
     assert!(rig.lab.try_get(CONFIG_MAP, "used").is_some());
     // Nor for a host that has never seen the right name.
     drop(host);
-    let host = rig.host().start();
+    let proxy = pintle_tests::Proxy::start(rig.cluster);
+    let host = rig.host().proxy(&proxy).start();
     host.log.wait_pass(&rig.lab.key("e"));
     host.log.wait_text("no controller named");
+    // Nor while the controller that was meant is still starting.
+    let starting = proxy.on(|request| request.resource() == "selfsubjectaccessreviews").hold_request();
     rig.edit("p", json!({"controllers": ["a", "c"]}));
+    rig.wait_reason("p", "Loading");
+    for name in ["first", "second", "third"] {
+        rig.lab.create(errand(name, json!({})));
+        host.log.wait_pass(&rig.lab.key(name));
+    }
+    starting.release();
     rig.wait_running("p");
     assert!(rig.lab.try_get(CONFIG_MAP, "used").is_some());
 

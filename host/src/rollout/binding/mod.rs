@@ -75,6 +75,13 @@ impl<E: Environment> Binding<E> {
         self.bound.as_ref().map(|(_, revision)| revision)
     }
 
+    /// Whether the revision that may run has the controllers that the spec names.
+    pub fn has_selected(&self, desired: &Desired) -> bool {
+        self.bound.as_ref().zip(self.selection.as_ref()).is_some_and(|((bound, _), (names, selection))| {
+            *names == desired.plugin.spec.controllers && bound.selection == *selection
+        })
+    }
+
     /// Whether the spec or the policies rule it out, as opposed to something that may pass.
     pub fn is_ruled_out(&self, desired: &Desired, environment: &E) -> bool {
         desired.grant(&self.program.manifest, environment.namespaces()).is_err()

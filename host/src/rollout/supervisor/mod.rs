@@ -217,6 +217,8 @@ impl Supervisor {
     ) {
         let wants: BTreeSet<_> =
             self.bindings().flat_map(|binding| wanted_guards(binding, desired, &self.host)).collect();
+        let has_selected =
+            self.lifecycle.incumbent.binding.as_ref().is_some_and(|active| active.has_selected(desired));
         let status = &mut self.lifecycle.status;
         let mut held: BTreeSet<_> = status.guards.drain(..).chain(guarding).collect();
         let unheld: BTreeSet<_> = wants.difference(&held).cloned().collect();
@@ -230,6 +232,7 @@ impl Supervisor {
             && matches!(self.lifecycle.state, State::Loading | State::Halted);
         // A revision that is only stopped, or a canary, even a paused one, keeps its finalizers in place.
         let may_drop = leads
+            && has_selected
             && !is_unchecked
             && decision.active.is_some()
             && !status.has_canary()
