@@ -1,0 +1,2 @@
+name: upstream-metal3-data
+rbac: [role.yaml]

@@ -1,0 +1,32 @@
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: metal3-data
+rules:
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [metal3datas]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [metal3datas/status]
+    verbs: [patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [metal3dataclaims, metal3datatemplates, metal3machines]
+    verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, watch]
+  - apiGroups: [metal3.io]
+    resources: [baremetalhosts]
+    verbs: [get, list, watch]
+  - apiGroups: [ipam.metal3.io]
+    resources: [ipclaims]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [ipam.cluster.x-k8s.io]
+    resources: [ipaddressclaims]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [ipam.metal3.io, ipam.cluster.x-k8s.io]
+    resources: [ipaddresses]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, update]

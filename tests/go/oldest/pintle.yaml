@@ -1,0 +1,3 @@
+name: oldest
+files: {/etc/oldest/greeting: greeting.txt}
+env: {OLDEST_ENDING: "!"}
