@@ -35,6 +35,9 @@ spec:
     - jsonPath: .status.active.signer
       name: Signer
       type: string
+    - jsonPath: .status.failing.count
+      name: Failing
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -50,6 +53,9 @@ spec:
           spec:
             description: Where a plugin comes from, and what it may do.
             properties:
+              allowPause:
+                description: "Lets the annotation pintle.dev/paused: \"true\" on an object stop its passes."
+                type: boolean
               controllers:
                 description: "Runs only the controllers of these names. Omitted: all."
                 items:
@@ -114,6 +120,16 @@ spec:
                     nullable: true
                     type: integer
                 type: object
+              logLevel:
+                description: "The level of the log lines of and about this plugin. Omitted: the host's."
+                enum:
+                - debug
+                - info
+                - warn
+                - error
+                - null
+                nullable: true
+                type: string
               permissions:
                 default:
                   rules: []
@@ -178,6 +194,48 @@ spec:
                           type: string
                         type: array
                     type: object
+                  namespaceSelector:
+                    description: |-
+                      Limits them to the namespaces with these labels, and to `namespaces` too if that is set. Whoever can label a
+                      namespace can make it join or leave.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: Requirements that must all hold.
+                        items:
+                          properties:
+                            key:
+                              description: The label's name.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: For In and NotIn.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must all be there, with these values.
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: give at least one label, or leave the field out for all namespaces
+                      rule: >-
+                        (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                        (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                   namespaces:
                     description: "Limits the rules on namespaced kinds. Omitted: every namespace that the host serves."
                     items:
@@ -314,7 +372,7 @@ spec:
                     type: boolean
                   previewHttp:
                     description: |-
-                      HTTP requests that a preview may really send, such as "GET *" or "POST */v3/auth/tokens". The pattern
+                      HTTP requests that a preview or a shadow may really send, such as "GET *" or "POST */v3/auth/tokens". The pattern
                       is matched against the URL without its query.
                     items:
                       pattern: ^(\*|[A-Z]+) [!-~]+$
@@ -330,6 +388,7 @@ spec:
                           description: >-
                             The least time to stay at this step. It also lasts until each of its objects
                             has had a pass.
+                          nullable: true
                           pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                           type: string
                         percent:
@@ -338,10 +397,15 @@ spec:
                           maximum: 100.0
                           minimum: 1.0
                           type: integer
+                        waitForPromotion:
+                          description: "Instead of a hold: stay until `pintle promote`, or the annotation pintle.dev/promoted, ends the step."
+                          type: boolean
                       required:
-                      - hold
                       - percent
                       type: object
+                      x-kubernetes-validations:
+                      - message: "a step needs either hold or waitForPromotion: true"
+                        rule: has(self.hold) != (has(self.waitForPromotion) && self.waitForPromotion)
                     maxItems: 100
                     type: array
                     x-kubernetes-validations:
@@ -387,6 +451,11 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              shadow:
+                description: >-
+                  Makes every pass a dry run beside the controller in charge. Status counts the
+                  objects on which they disagree.
+                type: boolean
               shareKind:
                 description: Lets this plugin reconcile the same objects as another that also sets it.
                 type: boolean
@@ -870,6 +939,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failing:
+                description: The objects whose last pass failed. `pintle explain` says why.
+                nullable: true
+                properties:
+                  count:
+                    default: 0
+                    description: How many there are.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  objects:
+                    default: []
+                    description: The first few, by kind and name.
+                    items:
+                      properties:
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: Omitted for a cluster-scoped object.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                type: object
               guards:
                 description: >-
                   Finalizers that the host keeps on other objects for this plugin, and must
@@ -898,6 +997,10 @@ spec:
                 description: How to tell whether the host that wrote this status is still there.
                 nullable: true
                 properties:
+                  address:
+                    description: Where it serves /explain.
+                    nullable: true
+                    type: string
                   lease:
                     description: "With leader election: the host's Lease."
                     nullable: true
@@ -1053,6 +1156,56 @@ spec:
                 items:
                   type: string
                 type: array
+              shadow:
+                description: How a shadow's dry runs compare with what the controller in charge has stored.
+                nullable: true
+                properties:
+                  agreeing:
+                    default: 0
+                    description: Objects for which it would write nothing.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  disagreeing:
+                    default: 0
+                    description: Objects that have settled, and for which it would still write something.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  incomplete:
+                    default: 0
+                    description: >-
+                      Objects whose pass failed, or was cut short by an HTTP request that it may not
+                      send, before any write.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  objects:
+                    default: []
+                    description: The first of those on which it disagrees, by kind and name.
+                    items:
+                      properties:
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: Omitted for a cluster-scoped object.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    type: array
+                  unsettled:
+                    default: 0
+                    description: Objects for which it would write something, but which may still be changing.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
               webhooks:
                 description: What the host has registered with the API server for this plugin.
                 properties:
@@ -1233,9 +1386,16 @@ spec:
     - jsonPath: .spec.match
       name: Match
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -1303,9 +1463,60 @@ spec:
             required:
             - match
             type: object
+          status:
+            description: What a host that requires signatures has made of the spec.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: >-
+                  Ready, which is False if any part of the policy can have no effect. The other
+                  parts stay in force.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, and what to do about it.
+                      type: string
+                    observedGeneration:
+                      default: 0
+                      description: The generation that this condition is about.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: Ready, Reconciling or Stalled.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              observedGeneration:
+                default: 0
+                description: The generation that this status is about.
+                format: int64
+                type: integer
+            type: object
         required:
         - spec
         title: TrustPolicy
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -7,8 +7,10 @@ use super::{
     cluster::{Session, Usage},
     log::Volume,
     lookup::Entries,
+    mask::Mask,
     settings::Snapshot,
     state::Locks,
+    trail::Trail,
 };
 use crate::model::Key;
 
@@ -22,15 +24,21 @@ pub struct CallState {
     pub logged: Volume,
     pub published: Mutex<Entries>,
     pub locks: Locks,
+    pub trail: Trail,
+    /// Grows when what the plugin remembers may come from a Secret or a namespace that it no longer has.
+    pub generation: u64,
 }
 
 impl CallState {
     pub fn new(capabilities: &Arc<Capabilities>, key: &Key, purpose: Purpose) -> Self {
-        let settings = capabilities.settings.current();
+        let (settings, context) =
+            (capabilities.settings.current(), CallContext::new(&capabilities.terms, key, purpose));
         Self {
             capabilities: capabilities.clone(),
-            context: CallContext::new(&capabilities.terms, key, purpose),
-            cluster: Usage::new(&settings),
+            cluster: Usage::new(&context, &settings),
+            generation: settings.generation + capabilities.terms.reach.departures(),
+            trail: Trail::default(),
+            context,
             settings,
             logged: Volume::default(),
             published: Mutex::default(),
@@ -42,10 +50,22 @@ impl CallState {
         Session::new(&self.capabilities.cluster, &self.context, &self.cluster)
     }
 
+    /// For text that anyone who may read the reconciled object will see.
+    pub fn public_mask(&self, text: &str) -> Mask {
+        let mut mask = self.trail.mask(&self.capabilities.kept_secrets, text);
+        mask.learn_from(&self.settings.mask);
+        mask
+    }
+
+    pub fn hand_on_secrets(&self) {
+        self.trail.hand_on(&self.capabilities.kept_secrets, self.context.terms.reuses_instances);
+    }
+
     /// Ends a pass, once its writes are over. Returns a line for each.
     pub async fn finish(&self, succeeded: bool) -> Vec<String> {
         let writes = self.session().finish(succeeded).await;
         self.locks.release_all();
+        self.hand_on_secrets();
         let (key, published) = (&self.context.key, std::mem::take(&mut *self.published.lock()));
         let object = self.session().controller().and_then(|own| own.primary().peek(key));
         self.capabilities.lookup.finish_pass(key, object.as_deref(), succeeded.then_some(published));

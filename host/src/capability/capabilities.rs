@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::{
-    Cluster, Terms, View, events::Events, http::Http, log::Logger, lookup::Table, metrics::Metrics,
-    settings::Settings, state::State,
+    Cluster, Terms, View, WriteRate, events::Events, http::Http, log::Logger, lookup::Table,
+    metrics::Metrics, settings::Settings, state::State, trail::KeptSecrets,
 };
 use crate::{
     cluster::{Client, Warnings},
@@ -31,6 +31,7 @@ pub struct Capabilities {
     pub lookup: Arc<Table>,
     pub metrics: Arc<Metrics>,
     pub state: State,
+    pub kept_secrets: KeptSecrets,
 }
 
 impl Capabilities {
@@ -51,6 +52,7 @@ impl Capabilities {
             cluster: Cluster::new(terms.clone(), client, views),
             lookup: shared.lookup.clone(),
             metrics: shared.metrics.clone(),
+            kept_secrets: KeptSecrets::default(),
             settings,
             terms,
         }
@@ -58,17 +60,19 @@ impl Capabilities {
 
     /// The same reach, with instances, state, lookup entries and counts of its own that nothing else will see.
     pub fn scratch(&self) -> Self {
-        let (Terms { manifest, selection, grant, withheld, limits, .. }, shared) =
-            (&*self.terms, PluginShared::default());
-        let terms = Terms::new(
-            manifest.clone(),
-            selection.clone(),
-            grant.clone(),
-            withheld.clone(),
-            limits.clone(),
-            false,
-            shared.stats.clone(),
-        );
+        let (own, shared) = (&*self.terms, PluginShared::default());
+        let terms = Terms {
+            revision: own.revision.clone(),
+            manifest: own.manifest.clone(),
+            selection: own.selection.clone(),
+            grant: own.grant.clone(),
+            reach: own.reach.clone(),
+            limits: own.limits.clone(),
+            reuses_instances: false,
+            stats: shared.stats.clone(),
+            write_rate: WriteRate::new(&own.limits),
+            ..*own
+        };
         let (client, views) = (self.cluster.client.clone(), self.cluster.views.clone());
         Self::new(terms, self.settings.clone(), client, views, self.http.roots().clone(), &shared)
     }

@@ -7,43 +7,54 @@ use std::{
 
 use parking_lot::Mutex;
 
+use super::Reach;
 use crate::{
     model::{
-        CallError, Code, Key, grant::Grant, manifest::Manifest, plugin::Limits, selection::Selection,
-        stats::Stats, withheld::Withheld,
+        CallError, Code, Key,
+        grant::{Attempt, Denial, Grant},
+        manifest::Manifest,
+        plugin::Limits,
+        selection::Selection,
+        stats::Stats,
     },
     util::bucket::Bucket,
 };
 
 /// What one revision may do, and how much.
 pub struct Terms {
+    pub revision: String,
     pub manifest: Arc<Manifest>,
     pub selection: Arc<Selection>,
     pub grant: Grant,
-    pub withheld: Withheld,
+    pub reach: Arc<Reach>,
     pub limits: Limits,
     pub reuses_instances: bool,
+    pub allows_pause: bool,
     pub stats: Arc<Stats>,
-    write_rate: Mutex<Bucket>,
+    pub write_rate: WriteRate,
+}
+
+pub struct WriteRate(Mutex<Bucket>);
+
+impl WriteRate {
+    pub fn new(limits: &Limits) -> Self {
+        Self(Mutex::new(Bucket::per_second(limits.writes_per_second())))
+    }
 }
 
 impl Terms {
-    pub fn new(
-        manifest: Arc<Manifest>,
-        selection: Arc<Selection>,
-        grant: Grant,
-        withheld: Withheld,
-        limits: Limits,
-        reuses_instances: bool,
-        stats: Arc<Stats>,
-    ) -> Self {
-        let write_rate = Mutex::new(Bucket::per_second(limits.writes_per_second()));
-        Self { manifest, selection, grant, withheld, limits, reuses_instances, stats, write_rate }
-    }
-
-    /// Whether its objects in this namespace are to be reconciled.
-    pub fn serves(&self, namespace: &str) -> bool {
-        self.grant.local.has_namespace(namespace) && !self.withheld.contains(namespace)
+    /// Checks an attempt in the host's own cluster.
+    pub fn check(&self, attempt: Attempt<'_>) -> Result<(), Denial> {
+        let Grant { plugin, local, .. } = &self.grant;
+        local.check(plugin, attempt)?;
+        match self.reach.has(attempt.namespace) {
+            true => Ok(()),
+            false => Err(Denial::new(
+                plugin,
+                attempt,
+                "it lacks the labels of spec.permissions.namespaceSelector".into(),
+            )),
+        }
     }
 
     /// Stays the same across versions, so that a new one takes over the old one's fields.
@@ -106,7 +117,7 @@ impl CallContext {
     /// Waits for the plugin's turn to write.
     pub async fn pace(&self) -> Result<(), CallError> {
         let now = Instant::now();
-        let due = self.terms.write_rate.lock().reserve(now, self.call_deadline());
+        let due = self.terms.write_rate.0.lock().reserve(now, self.call_deadline());
         let due =
             due.ok_or_else(|| Code::Unavailable.because("the plugin is over spec.limits.writesPerSecond"))?;
         if due > now {

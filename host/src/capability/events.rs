@@ -25,7 +25,11 @@ use crate::{
 
 const LARGEST_OPTIONS: usize = 16 << 10;
 
-pub struct Events(Recorder);
+pub struct Events {
+    of_plugin: Recorder,
+    /// With a rate of its own, so that neither crowds the other out.
+    of_host: Recorder,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,28 +66,29 @@ impl EventOptions {
 
 impl Events {
     pub fn new(api: &Api, terms: &Terms) -> Self {
-        Self(Recorder::new(api, &terms.field_manager()))
+        let [of_plugin, of_host] = [(); 2].map(|()| Recorder::new(api, &terms.field_manager()));
+        Self { of_plugin, of_host }
     }
 
     pub fn check(&self, context: &CallContext, namespace: &str) -> Result<(), CallError> {
         is_granted(&context.terms, namespace).map_err(|why| context.terms.deny(why))
     }
 
-    /// A warning of the host's about a reconciled object, if the plugin could have made it.
+    /// A warning of the host's about a reconciled object, if the Plugin grants Events there.
     pub fn warn(&self, terms: &Terms, subject: &Subject, reason: &str, message: &str) {
-        if is_granted(terms, subject.key.namespace()).is_ok() {
-            self.0.record_with(subject, true, reason, message, &json!({}));
+        if terms.grant.has_host_events && terms.reach.has(subject.key.namespace()) {
+            self.of_host.record_with(subject, true, reason, message, &json!({}));
         }
     }
 
     /// Comes after [`Events::check`].
     pub fn emit(&self, subject: &Subject, warning: bool, reason: &str, message: &str, options: EventOptions) {
-        self.0.record_with(subject, warning, reason, message, &options.extra());
+        self.of_plugin.record_with(subject, warning, reason, message, &options.extra());
     }
 }
 
-fn is_granted(Terms { grant, .. }: &Terms, namespace: &str) -> Result<(), Denial> {
+fn is_granted(terms: &Terms, namespace: &str) -> Result<(), Denial> {
     [Verb::Create, Verb::Patch].into_iter().try_for_each(|verb| {
-        grant.local.check(&grant.plugin, Attempt { verb, group: "", resource: "events", namespace, name: "" })
+        terms.check(Attempt { verb, group: "", resource: "events", namespace, name: "" })
     })
 }

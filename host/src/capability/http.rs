@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use parking_lot::Mutex;
-use reqwest::{Client, Identity, Method, header::HeaderName};
+use reqwest::{Client, Method, header::HeaderName};
 use serde::Deserialize;
 use url::Url;
 
@@ -17,7 +17,7 @@ use crate::{
     sandbox::{HttpRequest, HttpResponse},
     util::{
         text::{describe, shorten},
-        tls::Roots,
+        tls::{self, Identity, Roots},
     },
 };
 
@@ -39,8 +39,15 @@ const RESERVED_HEADERS: [&str; 7] = [
 pub struct Http {
     roots: Roots,
     fence: Fence,
-    /// By whom they trust, and the certificate that they show.
-    clients: Mutex<HashMap<(Trust, Option<String>), Client>>,
+    clients: Mutex<HashMap<Tls, Client>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Tls {
+    trust: Trust,
+    /// The certificate to show.
+    identity: Option<String>,
+    is_13_only: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,6 +56,7 @@ enum Trust {
     Nothing,
     Default,
     Only(String),
+    DefaultAnd(String),
     Anything,
 }
 
@@ -64,11 +72,13 @@ impl Http {
     pub async fn send(&self, context: &CallContext, request: HttpRequest) -> Result<HttpResponse, CallError> {
         let terms = &context.terms;
         let (method, url) = check(context, &request)?;
-        let Options { timeout_ms, ca_pem, skip_tls_verify, identity_pem } = options(&request.options)?;
+        let Options { timeout_ms, ca_pem, default_roots, skip_tls_verify, identity_pem, tls13_only } =
+            options(&request.options)?;
         let trust = match ca_pem {
             _ if url.scheme() == "http" => Trust::Nothing,
             _ if skip_tls_verify => Trust::Anything,
             Some(pem) if pem.len() > 1 << 20 => return Err(invalid("the CA is larger than 1Mi")),
+            Some(pem) if default_roots => Trust::DefaultAnd(pem),
             Some(pem) => Trust::Only(pem),
             None => Trust::Default,
         };
@@ -82,7 +92,8 @@ impl Http {
         }
         // The path and query may hold secrets, so errors name only the origin.
         let target = format!("{method} {}", url.origin().ascii_serialization());
-        let mut builder = self.client(trust, identity_pem)?.request(method, url);
+        let mut builder =
+            self.client(Tls { trust, identity: identity_pem, is_13_only: tls13_only })?.request(method, url);
         for (name, value) in &request.headers {
             let allowed =
                 HeaderName::try_from(name).ok().filter(|name| !RESERVED_HEADERS.contains(&name.as_str()));
@@ -121,35 +132,38 @@ impl Http {
         Ok(HttpResponse { status: response.status().as_u16(), headers, body })
     }
 
-    fn client(&self, trust: Trust, identity: Option<String>) -> Result<Client, CallError> {
-        let key = (trust, identity);
+    fn client(&self, key: Tls) -> Result<Client, CallError> {
         if let Some(client) = self.clients.lock().get(&key) {
             return Ok(client.clone());
         }
-        let mut builder = match &key.0 {
-            Trust::Nothing => Roots::none().client(),
-            Trust::Default => self.roots.client(),
-            Trust::Only(pem) => Roots::from_pem(pem.as_bytes())
-                .ok_or_else(|| invalid("the CA holds no PEM certificate"))?
-                .client(),
-            Trust::Anything => Roots::default().client().tls_danger_accept_invalid_certs(true),
+        let read = |pem: &str| {
+            Roots::from_pem(pem.as_bytes()).ok_or_else(|| invalid("the CA holds no PEM certificate"))
         };
-        if let Some(pem) = &key.1 {
-            let identity = Some(pem)
-                .filter(|pem| pem.len() <= 1 << 20)
-                .and_then(|pem| Identity::from_pem(pem.as_bytes()).ok());
-            builder =
-                builder.identity(identity.ok_or_else(|| {
-                    invalid("the identity must be a PEM certificate and its key, within 1Mi")
-                })?);
-        }
+        let roots = match &key.trust {
+            Trust::Nothing | Trust::Anything => Roots::none(),
+            Trust::Default => self.roots.clone(),
+            Trust::Only(pem) => read(pem)?,
+            Trust::DefaultAnd(pem) => read(pem)?.and(&self.roots),
+        };
+        let identity = |pem: &String| {
+            let unusable = |why: &dyn std::fmt::Display| {
+                invalid(format!("the identity must be a PEM certificate and its key, within 1Mi: {why}"))
+            };
+            if pem.len() > 1 << 20 {
+                return Err(unusable(&"it is larger"));
+            }
+            Identity::from_pem(pem.as_bytes(), pem.as_bytes()).map_err(|why| unusable(&why))
+        };
+        let (identity, skips_verification) =
+            (key.identity.as_ref().map(identity).transpose()?, key.trust == Trust::Anything);
+        let builder = tls::Tls { roots, skips_verification, identity, is_13_only: key.is_13_only }.client();
         let builder = builder
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())
             .pool_max_idle_per_host(16);
         let client = builder
             .build()
-            .map_err(|error| invalid(format!("the CA or the identity is unusable: {}", describe(&error))))?;
+            .map_err(|error| invalid(format!("cannot make an HTTP client: {}", describe(&error))))?;
         let mut clients = self.clients.lock();
         if clients.len() >= MOST_CLIENTS {
             clients.clear();
@@ -164,8 +178,10 @@ impl Http {
 struct Options {
     timeout_ms: Option<u64>,
     ca_pem: Option<String>,
+    default_roots: bool,
     skip_tls_verify: bool,
     identity_pem: Option<String>,
+    tls13_only: bool,
 }
 
 /// Checks the method and the URL against the grant.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::CallContext;
 use crate::{
     sandbox::Level,
-    util::{bucket::Bucket, text::shorten},
+    util::{bucket::Bucket, log_levels, text::shorten},
 };
 
 const LONGEST_LINE: usize = 4096;
@@ -31,6 +31,11 @@ impl Logger {
         Self { plugin: plugin.into(), rate: Mutex::new(Bucket::per_second(LINES_PER_SECOND)) }
     }
 
+    fn wants_debug(&self) -> bool {
+        let own = log_levels::of(&self.plugin);
+        own.map_or_else(|| tracing::enabled!(tracing::Level::DEBUG), |level| level == tracing::Level::DEBUG)
+    }
+
     pub fn write(
         &self,
         volume: &Volume,
@@ -39,7 +44,7 @@ impl Logger {
         message: &str,
         fields: &str,
     ) {
-        if level == Level::Debug && !tracing::enabled!(tracing::Level::DEBUG) {
+        if level == Level::Debug && !self.wants_debug() {
             return;
         }
         let lines = volume.0.fetch_add(1, Ordering::Relaxed) + 1;

@@ -1,13 +1,13 @@
 //! Hides the values of Secrets wherever a plugin has copied them whole.
 
-use std::{cmp::Reverse, collections::BTreeSet};
+use std::{cmp::Reverse, collections::BTreeSet, ops::Range};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{
     cluster::Object,
     json::{
-        document::{Json, Type},
+        document::{Document, Json, Type},
         write::{list, object, quoted},
     },
 };
@@ -28,13 +28,27 @@ pub struct Mask {
 }
 
 impl Mask {
+    pub fn everything() -> Self {
+        Self { hides_everything: true, ..Self::default() }
+    }
+
     pub fn learn(&mut self, secret: &Object) {
-        let Ok(secret) = secret.document() else { return self.hides_everything = true };
-        for encoded in secret.root().get("data").members().into_iter().filter_map(|(_, value)| value.as_str())
-        {
-            let plain =
-                BASE64_STANDARD.decode(&*encoded).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-            plain.as_deref().map(str::trim).into_iter().chain([&*encoded]).for_each(|value| self.add(value));
+        self.learn_json(secret.json());
+    }
+
+    /// From a Secret, or from any kind of patch to one.
+    pub fn learn_json(&mut self, secret: &str) {
+        let Ok(secret) = Document::parse(secret) else { return self.hides_everything = true };
+        let root = secret.root();
+        let holders = [root.get("data"), root.get("stringData")].into_iter();
+        for holder in holders.chain(root.items().map(|operation| operation.get("value"))) {
+            let values = holder.members().into_iter().map(|(_, value)| value).chain([holder]);
+            for text in values.filter_map(|value| value.as_str()) {
+                let plain =
+                    BASE64_STANDARD.decode(&*text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+                plain.iter().for_each(|plain| self.learn_text(plain));
+                self.add(&text);
+            }
         }
     }
 
@@ -47,6 +61,14 @@ impl Mask {
                 .into_iter()
                 .for_each(|form| self.add(form));
         }
+    }
+
+    /// Learns only what `text` may hold.
+    pub fn learn_for(&mut self, text: &str, other: &Self) {
+        self.hides_everything |= other.hides_everything;
+        let held =
+            other.values.iter().filter(|(_, value)| text.contains(value) || cut_at(text, value).is_some());
+        held.for_each(|(_, value)| self.add(value));
     }
 
     pub fn learn_from(&mut self, other: &Self) {
@@ -64,6 +86,10 @@ impl Mask {
         }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
     pub fn is_empty(&self) -> bool {
         self.values.is_empty() && !self.hides_everything
     }
@@ -73,7 +99,11 @@ impl Mask {
             return MASK.into();
         }
         self.values.iter().fold(text.into(), |text, (_, secret)| {
-            if text.contains(secret) { text.replace(secret, MASK) } else { text }
+            let mut text = if text.contains(secret) { text.replace(secret, MASK) } else { text };
+            if let Some(start) = cut_at(&text, secret) {
+                text.replace_range(start, MASK);
+            }
+            text
         })
     }
 
@@ -89,6 +119,20 @@ impl Mask {
             _ => value.text().into(),
         }
     }
+}
+
+/// Where `text` has the start of `secret` and then the dots with which the host ends what is too long.
+fn cut_at(text: &str, secret: &str) -> Option<Range<usize>> {
+    let head = &secret[..secret.ceil_char_boundary(SHORTEST_SECRET)];
+    text.match_indices(head).find_map(|(start, _)| {
+        let shared =
+            text[start..].bytes().zip(secret.bytes()).take_while(|(own, other)| own == other).count();
+        let end = start
+            + text.as_bytes()[start..text.len().min(start + shared + 3)]
+                .windows(3)
+                .rposition(|dots| dots == b"...")?;
+        (end - start >= head.len()).then_some(start..end)
+    })
 }
 
 #[cfg(test)]

@@ -38,7 +38,7 @@ pub struct Series {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Sample {
     name: String,
     #[serde(default)]
@@ -47,8 +47,11 @@ struct Sample {
     set: Option<f64>,
     observe: Option<f64>,
     merge: Option<Observations>,
+    initial: Option<f64>,
     #[serde(default)]
     remove: bool,
+    /// Values by the names of labels.
+    remove_matching: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Deserialize)]
@@ -79,6 +82,9 @@ impl Metrics {
             .iter()
             .find(|metric| metric.name == sample.name)
             .ok_or("the manifest does not declare it")?;
+        if let Some(matching) = &sample.remove_matching {
+            return self.remove_matching(metric, matching);
+        }
         if sample.labels.len() != metric.labels.len()
             || sample.labels.iter().any(|value| value.len() > LONGEST_LABEL)
         {
@@ -107,6 +113,18 @@ impl Metrics {
         Ok(())
     }
 
+    fn remove_matching(&self, metric: &Metric, matching: &BTreeMap<String, String>) -> Result<(), String> {
+        if let Some(unknown) = matching.keys().find(|name| !metric.labels.contains(name)) {
+            return Err(format!("it has no label {:?}", shorten(unknown, LONGEST_LABEL)));
+        }
+        let differs =
+            |(name, value): (&String, &String)| matching.get(name).is_some_and(|wanted| wanted != value);
+        for family in self.0.lock().iter_mut().filter(|family| family.metric.has_shape_of(metric)) {
+            family.series.retain(|values, _| metric.labels.iter().zip(values).any(differs));
+        }
+        Ok(())
+    }
+
     /// Ends the series of every other metric.
     pub fn keep_only<'a>(&self, declared: impl Iterator<Item = &'a Metric> + Clone) {
         self.0.lock().retain(|family| declared.clone().any(|metric| metric.has_shape_of(&family.metric)));
@@ -129,6 +147,13 @@ impl Sample {
         let mut series = old.cloned().unwrap_or_else(|| Series { value: 0.0, counts: vec![0; slots] });
         match (metric.r#type, self.add, self.set, self.observe, &self.merge, self.remove) {
             (_, None, None, None, None, true) => return Ok(None),
+            (_, None, None, None, None, false) if self.initial.is_some() => {
+                let fits = |value: &f64| {
+                    metric.r#type == Gauge || *value == 0.0 || (metric.r#type == Counter && *value > 0.0)
+                };
+                let value = self.initial.filter(fits).ok_or("it cannot start at that value")?;
+                series.value = old.map_or(value, |old| old.value);
+            }
             (Counter, Some(amount), None, None, None, false) if amount >= 0.0 => series.value += amount,
             (Gauge, Some(amount), None, None, None, false) => series.value += amount,
             (Gauge, None, Some(value), None, None, false) => series.value = value,
@@ -183,6 +208,26 @@ mod tests {
                 merged.record(&histogram(), &json!([{"name": "h", "labels": ["x"], "merge": merge}]).to_string()).unwrap();
                 prop_assert_eq!(&singly.families()[0].series, &merged.families()[0].series);
             }
+    }
+
+    #[test]
+    fn an_initial_value_is_only_for_a_new_series_and_a_partial_match_removes_several() {
+        let declared =
+            [serde_json::from_value(json!({"name": "g", "type": "gauge", "labels": ["a", "b"]})).unwrap()];
+        let metrics = Metrics::default();
+        let after = |mut sample: serde_json::Value| {
+            sample["name"] = "g".into();
+            metrics.record(&declared, &json!([sample]).to_string()).map_err(|error| error.message)?;
+            Ok::<Vec<_>, String>(metrics.families()[0].series.values().map(|series| series.value).collect())
+        };
+        assert_eq!(after(json!({"labels": ["1", "x"], "initial": 5})), Ok(vec![5.0]));
+        after(json!({"labels": ["1", "x"], "add": 1})).unwrap();
+        assert_eq!(after(json!({"labels": ["1", "x"], "initial": 5})), Ok(vec![6.0]));
+        after(json!({"labels": ["1", "y"], "set": 7})).unwrap();
+        after(json!({"labels": ["2", "x"], "set": 8})).unwrap();
+        assert!(after(json!({"removeMatching": {"c": "x"}})).unwrap_err().contains("no label \"c\""));
+        assert_eq!(after(json!({"removeMatching": {"b": "x"}})), Ok(vec![7.0]));
+        assert_eq!(after(json!({"removeMatching": {}})), Ok(vec![]));
     }
 
     #[test]

@@ -14,10 +14,13 @@ pub mod log;
 pub mod lookup;
 pub mod mask;
 pub mod metrics;
+mod reach;
 pub mod settings;
 mod state;
+mod trail;
 
 pub use call::CallState;
 pub use capabilities::{Capabilities, PluginShared};
-pub use cluster::{Cluster, ControllerViews, View, cached_bytes, scopes};
-pub use context::{CallContext, Purpose, Terms};
+pub use cluster::{Cluster, ControllerViews, View, cached_bytes, refusing, scopes};
+pub use context::{CallContext, Purpose, Terms, WriteRate};
+pub use reach::Reach;

@@ -33,7 +33,7 @@ struct Entries {
     by_use: BTreeMap<u64, Arc<str>>,
     uses: u64,
     bytes: usize,
-    /// That of the settings with which they were made.
+    /// That of the call that made them.
     generation: u64,
 }
 
@@ -64,7 +64,7 @@ impl State {
         Self { limit, entries: Mutex::default(), locks: Mutex::default() }
     }
 
-    /// Entries may come from a Secret, so they go when it changes. A pass that began before then has none.
+    /// Entries go with the Secret or the namespace that they may come from. A pass that began before then has none.
     fn entries(&self, generation: u64) -> Option<MutexGuard<'_, Entries>> {
         let mut entries = self.entries.lock();
         if entries.generation < generation {

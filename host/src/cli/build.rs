@@ -1,25 +1,46 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use include_dir::Dir;
 
-use super::output::print;
-use crate::toolchain::rust::{self, Profile};
+use super::output::{print, tell};
+use crate::toolchain::{
+    go,
+    rust::{self, Profile},
+    template::texts,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Every package at or below this directory whose crate-type is cdylib is built
+    /// A Go operator's repository; or for Rust, every package at or below it whose crate-type is cdylib is built
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Where NAME.wasm goes [default: plugins in cargo's target directory]
+    /// Where NAME.wasm goes [default: target/plugins in DIR, or for Rust in cargo's target directory]
     #[arg(long, value_name = "DIR")]
     out_dir: Option<PathBuf>,
-    /// Skip link-time optimisation: the build is faster, the component larger and slower
+    /// For Rust, skip link-time optimisation: the build is faster, the component larger and slower
     #[arg(long)]
     quick: bool,
+    #[command(flatten)]
+    go: go::Options,
 }
 
-pub fn main(args: &Args) -> Result<()> {
+pub fn main(args: &Args, template: &Dir) -> Result<()> {
     let profile = if args.quick { Profile::Quick } else { Profile::Release };
-    let components = rust::build(&args.dir, args.out_dir.as_deref(), profile)?;
+    let components = build(&args.dir, args.out_dir.as_deref(), profile, &args.go, template)?;
     components.iter().try_for_each(|path| print(&format!("{}\n", path.display())))
+}
+
+/// In whichever language `dir` is written. Returns the components' paths.
+pub fn build(
+    dir: &Path,
+    out_dir: Option<&Path>,
+    profile: Profile,
+    options: &go::Options,
+    template: &Dir,
+) -> Result<Vec<PathBuf>> {
+    match go::is_go(dir, options) {
+        true => Ok(vec![go::build(dir, out_dir, options, &texts(template, "go-sdk"), tell)?]),
+        false => rust::build(dir, out_dir, profile),
+    }
 }

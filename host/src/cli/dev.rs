@@ -1,10 +1,7 @@
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
+use include_dir::Dir;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
@@ -21,7 +18,8 @@ use crate::{
     serve::webhooks::Server,
     toolchain::{
         dev::{ControlPlane, Project},
-        rust::{self, Profile},
+        go,
+        rust::Profile,
     },
 };
 
@@ -31,7 +29,7 @@ const WATCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The plugin's project. The YAML in its crds/ and samples/ is applied
+    /// The plugin's project. The YAML in its crds/ and samples/ is applied, or for Go its CRDs and config/samples/
     #[arg(default_value = ".")]
     dir: PathBuf,
     /// Use this kubeconfig context instead of a throwaway cluster. What is applied stays there
@@ -47,9 +45,11 @@ pub struct Args {
     loading: LoaderArgs,
     #[command(flatten)]
     webhooks: WebhookArgs,
+    #[command(flatten)]
+    go: go::Options,
 }
 
-pub async fn main(mut args: Args) -> Result<()> {
+pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<()> {
     // Any other cluster may be unable to reach this machine, and would then refuse what the webhooks match.
     if args.context.is_none() {
         args.webhooks.webhook_listen.get_or_insert(([127, 0, 0, 1], 0).into());
@@ -60,7 +60,7 @@ pub async fn main(mut args: Args) -> Result<()> {
     let mut plane = args.context.is_none().then(ControlPlane::start).transpose()?;
     let mut fleet = None;
     let result = tokio::select! {
-        result = develop(&args, settings, plane.as_mut(), &mut fleet) => result,
+        result = develop(&args, template, settings, plane.as_mut(), &mut fleet) => result,
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         _ = hang_up.recv() => Ok(()),
@@ -77,13 +77,17 @@ pub async fn main(mut args: Args) -> Result<()> {
 
 async fn develop(
     args: &Args,
+    template: &'static Dir<'static>,
     settings: Settings,
     plane: Option<&mut ControlPlane>,
     running: &mut Option<Arc<Fleet>>,
 ) -> Result<()> {
-    let mut project = Project::new(&args.dir);
+    let mut project = match go::is_go(&args.dir, &args.go) {
+        true => Project::go(&args.dir, &go::crd_paths(&args.dir, &args.go)?),
+        false => Project::rust(&args.dir),
+    };
     let mut manifests = project.changes().manifests;
-    let mut desired = files::bare(&build(&args.dir).await?)?;
+    let mut desired = files::bare(&build(args, template).await?)?;
     desired.plugin.spec.settings = settings;
     let client = match plane {
         Some(plane) => {
@@ -100,8 +104,7 @@ async fn develop(
     // Samples should meet the webhooks, so they wait for those.
     let has_webhooks =
         loader.load(desired.request(None)).await.is_ok_and(|program| program.manifest.has_webhooks());
-    let samples: Vec<_> =
-        manifests.extract_if(.., |path| has_webhooks && path.starts_with(args.dir.join("samples"))).collect();
+    let samples: Vec<_> = manifests.extract_if(.., |path| has_webhooks && project.is_sample(path)).collect();
     apply(&client, &manifests).await;
     let webhooks = args.webhooks.open(&client, "pintle-dev", None).await?;
     if has_webhooks && webhooks.is_none() {
@@ -109,6 +112,8 @@ async fn develop(
     }
     let host = Host {
         lease: None,
+        peers: None,
+        address: None,
         webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
         client: client.clone(),
         loader,
@@ -132,7 +137,7 @@ async fn develop(
         apply(&client, &changes.manifests).await;
         // The host notices the new file and swaps it in.
         if changes.code
-            && let Err(error) = build(&args.dir).await
+            && let Err(error) = build(args, template).await
         {
             tell(format!("error: {error:#}. The last good build keeps running"));
         }
@@ -147,13 +152,14 @@ async fn started(fleet: &Fleet) {
     tokio::time::sleep(2 * POLL).await;
 }
 
-async fn build(dir: &Path) -> Result<PathBuf> {
-    let own = dir.to_owned();
-    match <[_; 1]>::try_from(
-        tokio::task::spawn_blocking(move || rust::build(&own, None, Profile::Release)).await??,
-    ) {
+async fn build(args: &Args, template: &'static Dir<'static>) -> Result<PathBuf> {
+    let (dir, options) = (args.dir.clone(), args.go.clone());
+    let build = move || super::build::build(&dir, None, Profile::Release, &options, template);
+    match <[_; 1]>::try_from(tokio::task::spawn_blocking(build).await??) {
         Ok([component]) => Ok(component),
-        Err(several) => bail!("{} holds {} plugins: name the directory of one", dir.display(), several.len()),
+        Err(several) => {
+            bail!("{} holds {} plugins: name the directory of one", args.dir.display(), several.len())
+        }
     }
 }
 

@@ -82,6 +82,8 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         roots: args.plugin.loading.registries.roots()?,
         review_interval: Duration::MAX,
         lease: None,
+        peers: None,
+        address: None,
         webhooks: None,
         leading: tokio::sync::watch::channel(false).1,
     };

@@ -101,7 +101,8 @@ fn text(program: &Program) -> String {
 
 fn watch(watch: &Watch) -> String {
     let wakes = match &watch.trigger {
-        Trigger::Owner {} => "wakes its owners".into(),
+        Trigger::Owner { only_controller: false } => "wakes its owners".into(),
+        Trigger::Owner { only_controller: true } => "wakes the owner that controls it".into(),
         Trigger::Field { path, .. } => format!("wakes what it names at {path}"),
         Trigger::Reference { path, .. } => format!("wakes what names it at {path}"),
         Trigger::Reads {} => "wakes what read it".into(),

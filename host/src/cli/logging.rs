@@ -1,3 +1,5 @@
+mod filter;
+
 use std::io::{self, IsTerminal, Write, stderr};
 
 use anyhow::{Context, Result};
@@ -14,7 +16,11 @@ use tracing_subscriber::{
     prelude::*,
 };
 
-use crate::util::text::{printable, printable_lines};
+use self::filter::PluginFilter;
+use crate::{
+    cluster::WRITE_LOG,
+    util::text::{printable, printable_lines},
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -24,13 +30,19 @@ pub enum Format {
 
 /// `PINTLE_LOG` overrides `level`. Libraries stay silent unless it names them, since what they log may quote
 /// requests, and the host reports their failures itself.
-pub fn start(format: Format, level: &str, traces: Option<&SdkTracerProvider>) -> Result<()> {
+pub fn start(
+    format: Format,
+    level: &str,
+    logs_writes: bool,
+    traces: Option<&SdkTracerProvider>,
+) -> Result<()> {
     let wanted =
         std::env::var("PINTLE_LOG").ok().filter(|wanted| !wanted.is_empty()).unwrap_or_else(|| level.into());
     let directives =
         if wanted.contains('=') { format!("pintle={level},{wanted}") } else { format!("pintle={wanted}") };
-    let filter = EnvFilter::try_new(directives)
-        .with_context(|| format!("PINTLE_LOG={wanted:?} is not a level such as debug"))?;
+    let filter =
+        EnvFilter::try_new(format!("{directives},{WRITE_LOG}={}", if logs_writes { "info" } else { "off" }))
+            .with_context(|| format!("PINTLE_LOG={wanted:?} is not a level such as debug"))?;
     let layer = fmt::layer().with_target(false);
     let layer = match format {
         Format::Text => {
@@ -52,7 +64,12 @@ pub fn start(format: Format, level: &str, traces: Option<&SdkTracerProvider>) ->
             layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false);
         layer.with_filter(own_spans.and(in_passes))
     });
-    Ok(tracing_subscriber::registry().with(layer.with_filter(filter)).with(traces).try_init()?)
+    tracing_subscriber::registry().with(layer.with_filter(PluginFilter(filter))).with(traces).try_init()?;
+    if !wanted.contains('=') {
+        // Or libraries would prepare their debug lines, since a Plugin may ask for that level at any time.
+        log::set_max_level(log::LevelFilter::Off);
+    }
+    Ok(())
 }
 
 /// The message and fields of a text line. The library escapes only some of them, and no line feed.

@@ -1,16 +1,21 @@
 //! The command line: one file per subcommand.
 
+mod abort;
 mod approve;
 mod build;
+mod candidate;
 mod crds;
 mod dev;
 mod diff;
+mod explain;
 mod inspect;
 mod keep;
+mod kinds;
 mod logging;
 mod new;
 mod options;
 mod output;
+mod promote;
 mod pull;
 mod push;
 mod release;
@@ -55,10 +60,16 @@ enum Command {
     Crds,
     /// Show the status of the cluster's Plugins
     Status(status::Args),
+    /// Show what is being done about one object, or why nothing is
+    Explain(explain::Args),
     /// Show what a plugin would change in the cluster, without changing it
     Diff(diff::Args),
     /// Approve a previewed revision
-    Approve(approve::Args),
+    Approve(candidate::Args),
+    /// End the current step of a rollout
+    Promote(candidate::Args),
+    /// Roll back the revision that is being rolled out
+    Abort(candidate::Args),
     /// Remove a finalizer whose plugin or host was permanently removed
     Release(release::Args),
     /// Push a component to an OCI registry
@@ -69,7 +80,7 @@ enum Command {
     Verify(verify::Args),
     /// Start a plugin project
     New(new::Args),
-    /// Build Rust plugins into components
+    /// Build a Go operator or Rust plugins into components
     Build(build::Args),
     /// Run a project's plugin on a throwaway cluster, and swap it on every save
     Dev(dev::Args),
@@ -82,7 +93,7 @@ enum Command {
     Compile { layout: compiler::Layout },
 }
 
-pub fn main(template: &Dir) -> ExitCode {
+pub fn main(template: &'static Dir<'static>) -> ExitCode {
     descriptors::raise_limit();
     let result = match Cli::parse().command {
         Command::Compile { layout } => compiler::serve(layout),
@@ -94,10 +105,13 @@ pub fn main(template: &Dir) -> ExitCode {
             return quietly(replay::main(args)).unwrap_or_else(|error| fail(&error, diff::TROUBLE));
         }
         Command::Dev(args) => {
-            logging::start(logging::Format::Text, "info,pintle::controller::pass::outcomes=off", None)
-                .and_then(|()| block_on(dev::main(args)))
+            logging::start(logging::Format::Text, "info,pintle::controller::pass::outcomes=off", false, None)
+                .and_then(|()| block_on(dev::main(args, template)))
         }
         Command::Approve(args) => quietly(approve::main(args)),
+        Command::Promote(args) => quietly(promote::main(args)),
+        Command::Abort(args) => quietly(abort::main(args)),
+        Command::Explain(args) => quietly(explain::main(args)),
         Command::Completions { shell } => completions(shell),
         Command::Inspect(args) => quietly(inspect::main(args)),
         Command::Scaffold(args) => quietly(scaffold::main(args)),
@@ -108,7 +122,7 @@ pub fn main(template: &Dir) -> ExitCode {
         Command::Verify(args) => quietly(verify::main(args)),
         Command::Crds => crds::main(),
         Command::New(args) => new::main(&args, template),
-        Command::Build(args) => build::main(&args),
+        Command::Build(args) => build::main(&args, template),
     };
     result.map_or_else(|error| fail(&error, 1), |()| ExitCode::SUCCESS)
 }
@@ -126,6 +140,6 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 /// For commands that print a result, and so log only warnings.
 fn quietly<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
-    logging::start(logging::Format::Text, "warn", None)?;
+    logging::start(logging::Format::Text, "warn", false, None)?;
     block_on(command)
 }

@@ -4,10 +4,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use include_dir::{Dir, DirEntry};
+use include_dir::Dir;
 
 use super::output::tell;
-use crate::model::names;
+use crate::{model::names, toolchain::template::texts};
 
 /// The SDK is on no registry, where anyone could take its name, so a project gets a copy in this folder.
 const SDK_DIR: &str = "pintle-sdk";
@@ -19,16 +19,29 @@ const TAKEN: [&str; 7] = ["alloc", "core", "pintle-sdk", "proc-macro", "serde", 
 pub struct Args {
     /// The plugin's name, and the directory to create
     name: String,
+    /// The language to write it in. A Go project is a plain controller-runtime operator
+    #[arg(long, value_name = "LANGUAGE", default_value = "rust")]
+    lang: Language,
     /// Depend on the SDK in this directory (guest-sdk in Pintle's source) instead of copying it in
     #[arg(long, value_name = "DIR")]
     sdk_path: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Language {
+    Rust,
+    Go,
+}
+
 pub fn main(args: &Args, template: &Dir) -> Result<()> {
     let name = &args.name;
-    check_name(name)?;
+    check_name(name, args.lang)?;
     let sdk_path = args.sdk_path.as_deref().map(find_sdk).transpose()?;
-    let files = files(template, name, sdk_path.as_deref());
+    let (files, test) = match (args.lang, sdk_path) {
+        (Language::Rust, sdk_path) => (rust_files(template, name, sdk_path.as_deref()), "cargo test"),
+        (Language::Go, None) => (go_files(template, name), "go test ./..."),
+        (Language::Go, Some(_)) => bail!("--sdk-path is for Rust: a Go project does not depend on an SDK"),
+    };
 
     let root = Path::new(name);
     match fs::create_dir(root) {
@@ -42,19 +55,25 @@ pub fn main(args: &Args, template: &Dir) -> Result<()> {
         fs::remove_dir_all(root).ok();
         return Err(error);
     }
-    tell(format!("Created {name}. Next:\ncd {name}\ncargo test\npintle dev"));
+    tell(format!("Created {name}. Next:\ncd {name}\n{test}\npintle dev"));
     Ok(())
 }
 
 /// The name must suit both Cargo and Kubernetes.
-fn check_name(name: &str) -> Result<()> {
+fn check_name(name: &str, language: Language) -> Result<()> {
     let suits_cargo = name.starts_with(|first: char| first.is_ascii_lowercase()) && !name.contains('.');
     if !suits_cargo || names::check_plugin_name(name).is_err() {
         bail!(
             "{name:?} cannot name a plugin: use at most 63 lower-case letters, digits and '-', beginning with a letter and not ending with '-'"
         );
     }
-    if TAKEN.contains(&name) {
+    // Go keeps Windows' device names out of every import path.
+    let is_device = ["aux", "con", "nul", "prn"].contains(&name)
+        || matches!(name.as_bytes(), [b'c', b'o', b'm', b'1'..=b'9'] | [b'l', b'p', b't', b'1'..=b'9']);
+    if language == Language::Go && (is_device || name == "vendor") {
+        bail!("{name:?} cannot name a plugin, since Go refuses it in a module's path: choose another name");
+    }
+    if language == Language::Rust && TAKEN.contains(&name) {
         bail!("{name:?} cannot name a plugin, since it is a crate that plugins use: choose another name");
     }
     Ok(())
@@ -70,14 +89,18 @@ fn find_sdk(dir: &Path) -> Result<String> {
     Ok(dir.canonicalize()?.to_str().context("--sdk-path must be UTF-8, since it goes in Cargo.toml")?.into())
 }
 
-fn files(template: &Dir, name: &str, sdk_path: Option<&str>) -> Vec<(PathBuf, String)> {
+fn go_files(template: &Dir, name: &str) -> Vec<(PathBuf, String)> {
+    // A placeholder that is a valid name keeps the template a project that Go's tools can check.
+    let fill = |(path, text): (PathBuf, &str)| (path, text.replace("project-name", name));
+    texts(template, "go-project").into_iter().map(fill).collect()
+}
+
+fn rust_files(template: &Dir, name: &str, sdk_path: Option<&str>) -> Vec<(PathBuf, String)> {
     // JSON's escapes are also TOML's.
     let quoted_path = serde_json::Value::from(sdk_path.unwrap_or(SDK_DIR)).to_string();
     let fill = |text: &str| text.replace("{{name}}", name).replace("{{sdk-path}}", &quoted_path);
-    let all = texts(template);
-    let below =
-        |folder| all.iter().filter_map(move |(path, text)| Some((path.strip_prefix(folder).ok()?, *text)));
-    let mut files: Vec<_> = below("project").map(|(path, text)| (path.into(), fill(text))).collect();
+    let below = |folder| texts(template, folder).into_iter();
+    let mut files: Vec<_> = below("project").map(|(path, text)| (path, fill(text))).collect();
     if sdk_path.is_none() {
         let workspace = below("sdk-workspace.toml")
             .map(|(_, text)| text)
@@ -85,32 +108,11 @@ fn files(template: &Dir, name: &str, sdk_path: Option<&str>) -> Vec<(PathBuf, St
             .replace("{{version}}", env!("CARGO_PKG_VERSION"))
             .replace("{{rust-version}}", env!("CARGO_PKG_RUST_VERSION"));
         files.extend(below("sdk").map(|(path, text)| {
-            let appendix = if path == "Cargo.toml" { workspace.as_str() } else { "" };
+            let appendix = if path == *"Cargo.toml" { workspace.as_str() } else { "" };
             (Path::new(SDK_DIR).join(path), [text, appendix].concat())
         }));
     }
     files
-}
-
-/// Every file below `dir`. A name loses its `.in`, which hides a file from cargo and git.
-fn texts<'a>(dir: &'a Dir) -> Vec<(PathBuf, &'a str)> {
-    let of_entry = |entry: &'a DirEntry| match entry {
-        DirEntry::Dir(dir) => texts(dir),
-        DirEntry::File(file) => {
-            let path = match file.path() {
-                path if path.extension().is_some_and(|extension| extension == "in") => {
-                    path.with_extension("")
-                }
-                // An editor's swap file, or the like.
-                path if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")) => {
-                    return Vec::new();
-                }
-                path => path.into(),
-            };
-            file.contents_utf8().map(|text| (path, text)).into_iter().collect()
-        }
-    };
-    dir.entries().iter().flat_map(of_entry).collect()
 }
 
 fn write(path: &Path, contents: &str) -> Result<()> {

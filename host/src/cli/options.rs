@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
 use crate::{
@@ -10,10 +10,10 @@ use crate::{
     loader::{LoadRequest, Loader, Program, SignatureRule},
     model::{
         names::{self, InvalidName},
-        source::Settings,
+        source::{Reference, Settings},
         trust::{TrustPolicySpec, TrustedKey},
     },
-    registry::{DiskCache, Fetcher, Policy, Registries},
+    registry::{DiskCache, Fetcher, Mirror, Policy, Registries},
     rollout::files,
     sandbox::{Sandbox, compiler::LARGEST_COMPONENT},
     util::{
@@ -59,6 +59,14 @@ pub struct RegistryArgs {
     /// Speak plain HTTP to this registry; may be repeated
     #[arg(long, env = "PINTLE_INSECURE_REGISTRY", value_name = "HOST:PORT", value_delimiter = ',', value_parser = registry)]
     insecure_registry: Vec<String>,
+    /// Pull a registry's plugins from this mirror; may be repeated. The registry * stands for all others
+    #[arg(
+        long,
+        env = "PINTLE_REGISTRY_MIRROR",
+        value_name = "REGISTRY=HOST[/PREFIX]",
+        value_delimiter = ','
+    )]
+    registry_mirror: Vec<Mirror>,
     /// PEM roots for registries and plugins' requests, instead of the system's
     #[arg(long, env = "PINTLE_CA_BUNDLE", value_name = "FILE")]
     ca_bundle: Option<PathBuf>,
@@ -71,7 +79,11 @@ impl RegistryArgs {
 
     /// For a command that a person waits for, and that must see the registry as it is now.
     pub fn fetcher(&self) -> Result<Fetcher> {
-        let registries = Arc::new(Registries::new(self.roots()?, self.insecure_registry.clone()));
+        let registries = Arc::new(Registries::new(
+            self.roots()?,
+            self.insecure_registry.clone(),
+            self.registry_mirror.clone(),
+        ));
         Ok(Fetcher { disk: DiskCache::NONE, registries, largest: LARGEST_COMPONENT, shows_progress: true })
     }
 }
@@ -157,6 +169,9 @@ pub struct HostLoaderArgs {
     /// Run plugins that no one has signed
     #[arg(long, env = "PINTLE_ALLOW_UNSIGNED")]
     allow_unsigned: bool,
+    /// The Secret with the logins for Plugins that have none for their registry
+    #[arg(long, env = "PINTLE_PULL_SECRET", value_name = "NAMESPACE/NAME", value_parser = reference)]
+    pull_secret: Option<Reference>,
     #[command(flatten)]
     pub common: LoaderArgs,
 }
@@ -166,7 +181,9 @@ impl HostLoaderArgs {
         let signature_rule =
             if self.allow_unsigned { SignatureRule::Nothing } else { SignatureRule::AllButNamedFiles };
         let fetcher = Fetcher { shows_progress: false, ..self.common.fetcher()? };
-        Ok(Loader::new(Sandbox::new()?, fetcher, self.plugin_dir.clone(), signature_rule))
+        let mut loader = Loader::new(Sandbox::new()?, fetcher, self.plugin_dir.clone(), signature_rule);
+        loader.default_pull_secret.clone_from(&self.pull_secret);
+        Ok(loader)
     }
 }
 
@@ -205,6 +222,11 @@ pub fn settings(flag: Option<&str>) -> Result<Settings> {
             .map_err(|why| anyhow!("{path}: {why}"))?,
         Some((text, None)) => text.into(),
     };
+    if yaml::has_leading_zero(&text).map_err(|why| anyhow!("--settings: {why}"))? {
+        bail!(
+            "--settings: a number with a leading zero could be octal, decimal or text. Put it in quotes, or drop the zero"
+        );
+    }
     match &yaml::documents(&text).map_err(|why| anyhow!("--settings: {why}"))?[..] {
         [] => Ok(Settings::new()),
         [Value::Object(settings)] => Ok(settings.clone()),
@@ -220,4 +242,10 @@ pub enum Output {
 
 pub fn namespace(text: &str) -> Result<String, InvalidName> {
     names::check_namespace(text).map(|()| text.into())
+}
+
+pub fn reference(text: &str) -> Result<Reference> {
+    let (namespace, name) = text.split_once('/').context("write it as NAMESPACE/NAME")?;
+    names::check_namespace(namespace).and(names::check_name(name))?;
+    Ok(Reference { namespace: namespace.into(), name: name.into() })
 }

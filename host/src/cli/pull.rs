@@ -37,7 +37,7 @@ pub async fn main(args: Args) -> Result<()> {
         args.file.unwrap_or_else(|| format!("{}.wasm", name.rsplit('/').next().unwrap_or_default()).into());
     let policies = args.trust.policies()?.map(|all| Policies::matching(&all, &name));
     let fetcher = args.registries.fetcher()?;
-    let origin = fetcher.registry(reference, Arc::new(DockerConfig));
+    let origin = fetcher.registry(reference, Arc::new(DockerConfig))?;
     let fetched = fetcher.fetch(&origin, None, policies.as_ref()).await?;
     write(&path, &fetched.component).with_context(|| format!("cannot write {}", path.display()))?;
     let checked =

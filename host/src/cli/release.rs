@@ -1,16 +1,11 @@
-use std::sync::Arc;
-
 use anyhow::{Context, Result, bail};
 
 use super::{
+    kinds,
     options::{self, ClusterArgs},
     output::{lines, print, tell},
 };
-use crate::{
-    cluster::{Client, Resource, catalog},
-    controller::guard,
-    model::{plugin::FIELD_MANAGER, rules::resource_name},
-};
+use crate::{controller::guard, model::plugin::FIELD_MANAGER};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +26,7 @@ pub struct Args {
 pub async fn main(args: Args) -> Result<()> {
     let Args { kind, finalizer, mut namespace, dry_run, cluster } = args;
     let client = cluster.connect().await?;
-    let resource = find(&client, &kind).await?;
+    let resource = kinds::find(&client, &kind).await?;
     if namespace.is_empty() {
         namespace.push(String::new());
     } else if !resource.namespaced {
@@ -67,30 +62,4 @@ pub async fn main(args: Args) -> Result<()> {
         bail!("{failures} of {} objects still have the finalizer {finalizer:?}", held.len());
     }
     Ok(())
-}
-
-async fn find(client: &Client, typed: &str) -> Result<Arc<Resource>> {
-    let lower_case = typed.to_lowercase();
-    let (name, group) =
-        lower_case.split_once('.').map_or((&*lower_case, None), |(name, group)| (name, Some(group)));
-    let served = catalog::resources(&client.api, |served| group.is_none_or(|group| group == served)).await;
-    let mut found = served.context("cannot ask the cluster for its kinds")?;
-    found.retain(|(_, resource)| {
-        let mut names =
-            [&resource.name, &resource.kind].into_iter().chain(resource.short_names.iter().flatten());
-        names.any(|known| known.eq_ignore_ascii_case(name))
-    });
-    // There is no other way to name the core group.
-    if found.iter().any(|(kind, _)| kind.group().is_empty()) {
-        found.retain(|(kind, _)| kind.group().is_empty());
-    }
-    match &found[..] {
-        [] => bail!("the cluster serves no kind called {typed:?}. `kubectl api-resources` lists them"),
-        [(kind, _)] => Ok(client.require(kind).await?),
-        several => {
-            let names: Vec<_> =
-                several.iter().map(|(kind, resource)| resource_name(kind.group(), &resource.name)).collect();
-            bail!("{typed:?} could be any of {}: name one", names.join(", "))
-        }
-    }
 }

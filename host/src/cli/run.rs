@@ -1,5 +1,5 @@
 use std::{
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     path::PathBuf,
     process::ExitCode,
     time::{Duration, Instant},
@@ -19,7 +19,7 @@ use super::{
     webhook_options::WebhookArgs,
 };
 use crate::{
-    cluster::{Client, Election},
+    cluster::{Client, Election, Peers},
     controller::{Archive, PassHooks},
     json::selector::Selector,
     model::{names, plugin},
@@ -41,9 +41,12 @@ pub struct Args {
     /// Serve only this namespace; may be repeated [default: all]
     #[arg(long, short, env = "PINTLE_NAMESPACE", value_delimiter = ',', value_parser = options::namespace)]
     namespace: Vec<String>,
-    /// Where to serve health, metrics and lookups
+    /// Where to serve health, metrics, lookups and explanations
     #[arg(long, env = "PINTLE_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
+    /// The address at which other replicas reach this one [default: that of --listen, unless it is 0.0.0.0]
+    #[arg(long, env = "PINTLE_ADVERTISE_ADDRESS", value_name = "IP")]
+    advertise_address: Option<IpAddr>,
     /// Run only the Plugin resources with these labels, so that several hosts can share a cluster
     #[arg(
         long,
@@ -66,6 +69,9 @@ pub struct Args {
     /// The level is set with PINTLE_LOG, such as PINTLE_LOG=debug
     #[arg(long, env = "PINTLE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: logging::Format,
+    /// Log each write to a cluster, with the paths of its fields and none of their values
+    #[arg(long, env = "PINTLE_LOG_WRITES")]
+    log_writes: bool,
     /// For tests, which cannot wait a minute.
     #[arg(long, hide = true, default_value = "1m")]
     review_interval: Span,
@@ -129,7 +135,7 @@ impl Args {
 
 pub fn main(args: Args) -> Result<ExitCode> {
     let (format, (traces, warnings)) = (args.log_format, traces::provider());
-    logging::start(format, "info", traces.as_ref())?;
+    logging::start(format, "info", args.log_writes, traces.as_ref())?;
     for error in warnings {
         tracing::warn!(error, "an OpenTelemetry variable cannot be used");
     }
@@ -151,13 +157,26 @@ pub fn main(args: Args) -> Result<ExitCode> {
 
 async fn run(args: Args) -> Result<()> {
     let loader = args.loading.loader()?;
+    let connect =
+        async || args.cluster.connect().await.inspect(|client| loader.read_pull_secrets_from(client));
+    // A mistake in a file is named before any trouble with the cluster, unless pulling it needs the cluster.
+    let early = if loader.default_pull_secret.is_some() { Some(connect().await?) } else { None };
     files::check(&loader, &args.files).await?;
-    let client = args.cluster.connect().await?;
-    let election = args.election(&client).await?;
+    let client = match early {
+        Some(client) => client,
+        None => connect().await?,
+    };
+    let mut election = args.election(&client).await?;
     let (leads, leading) = watch::channel(election.is_none());
     let term = election.as_ref().map(|election| (election.lease(), args.lease_duration.0));
     let webhooks = args.webhooks.open(&client, &args.lease_name(), term).await?;
+    let listener = serve::listen(args.listen).await?;
+    let ip = args.advertise_address.or(Some(args.listen.ip()).filter(|ip| !ip.is_unspecified()));
+    let address = ip.zip(listener.local_addr().ok()).map(|(ip, bound)| SocketAddr::new(ip, bound.port()));
+    election.iter_mut().for_each(|election| election.address = address);
     let host = Host {
+        address,
+        peers: election.as_ref().map(|election| Peers::new(&client.api, &election.lease())).transpose()?,
         leading,
         webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
         lease: election.as_ref().map(Election::lease),
@@ -171,7 +190,7 @@ async fn run(args: Args) -> Result<()> {
 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    let mut server = tokio::spawn(serve::serve(serve::listen(args.listen).await?, fleet.clone()));
+    let mut server = tokio::spawn(serve::serve(listener, fleet.clone()));
     let webhooks = webhooks
         .map(|(listener, endpoint)| serve::webhooks::Server::start(listener, endpoint, &fleet))
         .transpose()?;

@@ -1,3 +1,4 @@
+mod args;
 mod roles;
 mod scopes;
 mod survey;
@@ -7,79 +8,43 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use self::args::Args;
 use self::{
+    args::Crds,
     roles::Roles,
     scopes::{Scope, Scopes},
     survey::Survey,
 };
 use super::{
     keep,
-    options::{self, ClusterArgs, PluginArgs},
     output::{print_verbatim, tell},
 };
 use crate::{
     loader::{LoadRequest, Program},
     model::{
-        names::{self, InvalidName},
+        manifest::{Manifest, Role},
         plugin::{Limits, Permissions, Plugin, PluginSpec},
-        rules::Rule,
-        settings::{self, SecretSetting},
-        source::Reference,
+        rollout::Rollout,
+        rules::{self, Rule, Verb},
+        settings,
     },
     rollout::webhooks::{Address, configuration_name},
     util::yaml,
 };
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// The name of the Plugin and its roles. Each tenant needs its own [default: the plugin's]
-    #[arg(long, value_parser = plugin_name)]
-    name: Option<String>,
-    /// Grant namespaced kinds only here; may be repeated. The cluster, if one answers, is asked which kinds
-    /// those are [default: all]
-    #[arg(long, short, value_delimiter = ',', value_parser = options::namespace)]
-    namespace: Vec<String>,
-    /// Whether to print the CRDs that the plugin ships. Deleting one deletes every tenant's objects [default: omit
-    /// with --namespace, or else include]
-    #[arg(long, value_name = "WHICH")]
-    crds: Option<Crds>,
-    /// Make the plugin act as this ServiceAccount, and give the roles to that
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account)]
-    service_account: Option<Reference>,
-    /// The ServiceAccount that the host runs as
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = account, default_value = "pintle-system/pintle")]
-    host_account: Reference,
-    /// The host's --webhook-url, for the CRDs that the plugin converts
-    #[arg(long, value_name = "URL", value_parser = Address::url)]
-    webhook_url: Option<Address>,
-    /// Or its --webhook-service [default: the Service that is named like --host-account]
-    #[arg(long, value_name = "NAMESPACE/NAME[:PORT]", value_parser = Address::service, conflicts_with = "webhook_url")]
-    webhook_service: Option<Address>,
-    /// Fill this setting from a key of a Secret, and let the host read that; may be repeated
-    #[arg(long, value_name = "PATH=NAMESPACE/SECRET/KEY", value_parser = secret_setting)]
-    settings_from: Vec<SecretSetting>,
-    #[command(flatten)]
-    plugin: PluginArgs,
-    #[command(flatten)]
-    cluster: ClusterArgs,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Crds {
-    Include,
-    Omit,
-    Only,
-}
 
 pub async fn main(args: Args) -> Result<()> {
     let request = LoadRequest { settings_from: args.settings_from.clone(), ..args.plugin.request()? };
     settings::validate(&request.settings, &request.settings_from)?;
     let program = args.plugin.loading.loader(args.plugin.trust.policies()?)?.load(request).await?;
     let manifest = &program.manifest;
+    ensure!(
+        args.pull_secret.is_none() || program.record.source.oci.is_some(),
+        "--pull-secret is for an oci:// plugin"
+    );
     let name = args.name.clone().unwrap_or_else(|| manifest.name.replace('_', "-"));
     // The chart gives its Service the name of its ServiceAccount.
     let address = args
@@ -95,14 +60,12 @@ pub async fn main(args: Args) -> Result<()> {
         // Until the host has added its certificate a conversion fails, where with none it would lose fields.
         crd["spec"]["conversion"] = address.conversion(&name, &crd_name(crd), None);
     }
-    if !manifest.conversions.is_empty() && !args.namespace.is_empty() {
-        bail!(
-            "{} has a conversion webhook, which sees every namespace: leave out --namespace",
-            manifest.name
-        );
-    }
+    let permissions = permissions(&args, manifest)?;
+    let leaves_conversion = !manifest.conversions.is_empty() && !args.may_convert();
     // What is in one tenant's output goes when that tenant does. So it is the same for the first tenant as for the rest.
-    let wanted = args.crds.unwrap_or(if args.namespace.is_empty() { Crds::Include } else { Crds::Omit });
+    // And the CRDs of an operator that is still in charge are that operator's.
+    let has_own_crds = args.namespace.is_empty() && !args.shadow && !leaves_conversion;
+    let wanted = args.crds.unwrap_or(if has_own_crds { Crds::Include } else { Crds::Omit });
     let mut documents =
         crds.iter().filter(|_| wanted != Crds::Omit).map(crd_document).collect::<Result<Vec<_>>>()?;
     if wanted == Crds::Only {
@@ -147,33 +110,69 @@ pub async fn main(args: Args) -> Result<()> {
                 .then(|| "CHECK: each other tenant of this plugin needs its own --name.".into()),
         );
     }
-    if args.crds.is_none() && !left_out.is_empty() {
+    if args.crds.is_none() && !namespaces.is_empty() && !left_out.is_empty() {
         tell(format!(
             "warning: the plugin needs {}. CRDs are left out with --namespace, so that removing one tenant cannot delete every tenant's objects. Install them once, by adding `--crds only` to this command",
             left_out.join(", ")
         ));
     }
 
-    let roles = Roles { plugin: &name, host: &args.host_account, namespaces: &namespaces, scopes: &scopes };
-    for role in roles.all(manifest, &crds, &args.settings_from, args.service_account.as_ref()) {
-        documents.push(document(&[], &role)?);
+    let labels: BTreeMap<_, _> = args.label.iter().cloned().collect();
+    let labelled = |mut object: Value| {
+        labels.iter().for_each(|(name, value)| object["metadata"]["labels"][name] = value.as_str().into());
+        object
+    };
+    let roles = Roles { plugin: &name, args: &args, namespaces: &namespaces, scopes: &scopes };
+    for role in roles.all(manifest, &permissions, &crds) {
+        documents.push(document(&[], &labelled(role))?);
     }
     for kind in roles::configuration_kinds(manifest) {
         let empty = json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": configuration_name(&name)}});
-        documents
-            .push(document(&["The host fills this in, within spec.permissions.admission.".into()], &empty)?);
+        documents.push(document(
+            &["The host fills this in, within spec.permissions.admission.".into()],
+            &labelled(empty),
+        )?);
     }
-    notes.extend(manifest.has_webhooks().then(|| {
+    notes.extend((manifest.has_webhooks() && !args.shadow).then(|| {
         "CHECK: it has webhooks, so the host needs --webhook-listen (webhooks.enabled in the chart).".into()
     }));
-    let permissions = Permissions {
+    notes.extend(leaves_conversion.then(|| {
+        "CHECK: only a Plugin for every namespace can convert CRDs, so this one waits until another server does.".into()
+    }));
+    notes.extend(grant_notes(&permissions, &scopes));
+    let mut plugin = plugin(&name, &args, &program, permissions);
+    plugin.metadata.labels = (!labels.is_empty()).then(|| labels.clone());
+    documents.push(document(&notes, &plugin)?);
+    print_verbatim(&documents.join("---\n"))
+}
+
+fn permissions(args: &Args, manifest: &Manifest) -> Result<Permissions> {
+    let namespaces = BTreeSet::from_iter(args.namespace.iter().cloned());
+    let mut granted = Permissions {
         namespaces: (!namespaces.is_empty()).then(|| namespaces.into_iter().collect()),
-        service_account: args.service_account,
+        namespace_selector: args.namespace_selector.clone(),
+        service_account: args.service_account.clone(),
         ..Permissions::asked_by(manifest)
     };
-    notes.extend(grant_notes(&permissions, &scopes));
-    documents.push(document(&notes, &plugin(&name, &program, permissions))?);
-    print_verbatim(&documents.join("---\n"))
+    granted.conversion.retain(|_| args.may_convert());
+    // For the host's own Events on objects that fail.
+    let asked = rules::Permissions::of(&granted.rules);
+    if manifest.role == Role::Controller
+        && ![Verb::Create, Verb::Patch].iter().all(|verb| asked.allow(*verb, "", "events", ""))
+    {
+        granted.rules.push(roles::events());
+    }
+    let (http, remote) = (granted.http.as_mut(), granted.remote_clusters.as_mut());
+    for (origins, given, flag) in [
+        (http.map(|http| &mut http.origins), &args.origin, "--origin"),
+        (remote.map(|remote| &mut remote.origins), &args.remote_origin, "--remote-origin"),
+    ] {
+        match origins {
+            Some(origins) => origins.clone_from(given),
+            None => ensure!(given.is_empty(), "{} does not ask for what {flag} grants", manifest.name),
+        }
+    }
+    Ok(granted)
 }
 
 /// Under one name, a second tenant would replace the first one's Plugin, and removing either would remove both.
@@ -209,9 +208,15 @@ fn crd_document(shipped: &Value) -> Result<String> {
     document(&notes, &crd)
 }
 
-fn plugin(name: &str, Program { record, manifest, .. }: &Program, permissions: Permissions) -> Plugin {
+fn plugin(
+    name: &str,
+    args: &Args,
+    Program { record, manifest, .. }: &Program,
+    permissions: Permissions,
+) -> Plugin {
     let mut source = record.source.clone();
     source.file = source.file.and_then(|path| Some(Path::new(&path).file_name()?.to_string_lossy().into()));
+    source.pull_secret.clone_from(&args.pull_secret);
     Plugin::new(
         name,
         PluginSpec {
@@ -220,6 +225,9 @@ fn plugin(name: &str, Program { record, manifest, .. }: &Program, permissions: P
             settings_from: record.settings_from.clone(),
             limits: Limits::needed_by(manifest),
             permissions,
+            shadow: args.shadow,
+            allow_pause: args.allow_pause,
+            rollout: Rollout { preview_http: args.preview_http.clone(), ..Rollout::default() },
             ..Default::default()
         },
     )
@@ -244,11 +252,18 @@ fn grant_notes(permissions: &Permissions, scopes: &Scopes) -> Vec<String> {
         .flat_map(|rule| rule.api_groups.iter().chain(&rule.resources))
         .any(|word| word.starts_with('*'));
     notes.extend(has_wildcard.then(|| "CHECK: a wildcard in spec.permissions.admission covers cluster-scoped objects, whatever the namespaces.".into()));
-    for (field, asked, example) in [
-        ("http", permissions.http.is_some(), "https://api.example.com"),
-        ("remoteClusters", permissions.remote_clusters.is_some(), "https://*.example.com:6443"),
+    for (field, origins, flag, example) in [
+        ("http", permissions.http.as_ref().map(|http| &http.origins), "origin", "https://api.example.com"),
+        (
+            "remoteClusters",
+            permissions.remote_clusters.as_ref().map(|own| &own.origins),
+            "remote-origin",
+            "https://*.example.com:6443",
+        ),
     ] {
-        notes.extend(asked.then(|| format!("FILL IN: spec.permissions.{field}.origins, such as {example}")));
+        let note =
+            || format!("FILL IN: spec.permissions.{field}.origins, such as {example}; --{flag} does that");
+        notes.extend(origins.is_some_and(Vec::is_empty).then(note));
     }
     notes
 }
@@ -264,22 +279,4 @@ fn document(comments: &[String], object: &impl Serialize) -> Result<String> {
     let comment =
         |text: &String| format!("# {}\n", text.replace(|c: char| c != ' ' && !c.is_ascii_graphic(), "?"));
     Ok(comments.iter().map(comment).collect::<String>() + &yaml::to_string(object)?)
-}
-
-fn plugin_name(text: &str) -> Result<String, InvalidName> {
-    names::check_plugin_name(text).map(|()| text.into())
-}
-
-fn account(text: &str) -> Result<Reference> {
-    let (namespace, name) = text.split_once('/').context("write it as NAMESPACE/NAME")?;
-    names::check_namespace(namespace).and(names::check_name(name))?;
-    Ok(Reference { namespace: namespace.into(), name: name.into() })
-}
-
-fn secret_setting(text: &str) -> Result<SecretSetting> {
-    let parts = text.rsplit_once('=').and_then(|(path, place)| Some((path, place.rsplit_once('/')?)));
-    let (path, (secret, key)) = parts
-        .filter(|(_, (secret, key))| secret.contains('/') && !key.is_empty())
-        .context("write it as PATH=NAMESPACE/SECRET/KEY")?;
-    Ok(SecretSetting { secret: account(secret)?, key: key.into(), path: path.parse()? })
 }

@@ -10,7 +10,9 @@ use super::{
 use crate::{
     cluster::{Freshness, Object, Objects, Presence, Query},
     model::{
-        Key, names, plugin,
+        Key,
+        findings::{Failing, ObjectName, ShadowStatus},
+        names, plugin,
         revision::RevisionStatus,
         rollout::Candidate,
         settings::SecretSetting,
@@ -40,6 +42,8 @@ struct Summary {
     candidate: Option<Candidate>,
     guards: Vec<GuardStatus>,
     webhooks: WebhookStatus,
+    failing: Option<Failing>,
+    shadow: Option<ShadowStatus>,
     /// Those of the spec, if it runs only some.
     #[serde(skip_serializing_if = "Option::is_none")]
     controllers: Option<Vec<String>>,
@@ -94,6 +98,8 @@ impl Summary {
             candidate: status.candidate,
             guards: status.guards,
             webhooks: status.webhooks,
+            failing: status.failing,
+            shadow: status.shadow,
             controllers: object.plugin().ok().and_then(|plugin| plugin.spec.controllers),
         })
     }
@@ -118,10 +124,16 @@ fn overview(all: &[Summary]) -> String {
             kinds(summary),
             active(|active| &active.version),
             active(|active| &active.revision),
-            if summary.ready { String::new() } else { summary.message.clone() },
+            if summary.ready { counts(summary) } else { summary.message.clone() },
         ]
     });
     table(&[header].into_iter().chain(rows).collect::<Vec<_>>())
+}
+
+fn counts(summary: &Summary) -> String {
+    let failing = summary.failing.iter().map(|failing| format!("{} failing", failing.count));
+    let disagreeing = summary.shadow.iter().map(|shadow| format!("{} disagreeing", shadow.disagreeing));
+    failing.chain(disagreeing).collect::<Vec<_>>().join(", ")
 }
 
 fn kinds(summary: &Summary) -> String {
@@ -143,6 +155,20 @@ fn details(summary: &Summary) -> String {
         ["Status:".into(), summary.reason.clone()],
         ["Message:".into(), summary.message.clone()],
     ];
+    let named = |objects: &[ObjectName]| {
+        objects.iter().map(|object| [String::new(), object.to_string()]).collect::<Vec<_>>()
+    };
+    if let Some(Failing { count, objects }) = &summary.failing {
+        rows.push(["Failing:".into(), format!("{count}; `pintle explain KIND/NAME` says why")]);
+        rows.extend(named(objects));
+    }
+    if let Some(ShadowStatus { agreeing, disagreeing, unsettled, incomplete, objects }) = &summary.shadow {
+        let counts = format!(
+            "{agreeing} agreeing, {unsettled} unsettled, {incomplete} incomplete, {disagreeing} disagreeing"
+        );
+        rows.push(["Shadow:".into(), counts]);
+        rows.extend(named(objects));
+    }
     for (title, revision) in [("Active:", &summary.active), ("Previous:", &summary.previous)] {
         rows.extend(revision.iter().flat_map(|revision| revision_rows(title, revision, summary)));
     }

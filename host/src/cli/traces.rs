@@ -15,14 +15,14 @@ use opentelemetry_sdk::{
     Resource,
     trace::{BatchConfig, BatchConfigBuilder, BatchSpanProcessor, Sampler, SdkTracerProvider},
 };
-use reqwest::{
-    Identity,
-    blocking::{Client, ClientBuilder},
-};
+use reqwest::blocking::{Client, ClientBuilder};
 use url::Url;
 
 use self::variables::Variables;
-use crate::util::{text::describe, tls::Roots};
+use crate::util::{
+    text::describe,
+    tls::{Identity, Roots, Tls},
+};
 
 const DEFAULT_TIMEOUT_MS: u64 = 10_000;
 const LONGEST_MS: u64 = i32::MAX as u64;
@@ -119,16 +119,14 @@ fn client(variables: &mut Variables, timeout: Duration) -> Result<Client> {
         Some((name, path)) => Roots::read(&name, path.as_ref())?,
         None => Roots::default(),
     };
-    let mut builder = ClientBuilder::from(roots.client()).timeout(timeout);
     let files =
         ["CLIENT_CERTIFICATE", "CLIENT_KEY"].into_iter().filter_map(|suffix| variables.setting(suffix));
     let read = |(name, path)| std::fs::read(&path).with_context(|| format!("cannot read {name}={path}"));
-    let identity = files.map(read).collect::<Result<Vec<_>>>()?;
-    if !identity.is_empty() {
-        builder = builder.identity(Identity::from_pem(&identity.join(&b'\n')).context(
-            "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name a PEM certificate and its key",
-        )?);
-    }
+    let pem = files.map(read).collect::<Result<Vec<_>>>()?.join(&b'\n');
+    let identity = (!pem.is_empty()).then(|| Identity::from_pem(&pem, &pem)).transpose().context(
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE and _CLIENT_KEY must name a PEM certificate and its key",
+    )?;
+    let builder = ClientBuilder::from(Tls { roots, identity, ..Tls::default() }.client()).timeout(timeout);
     builder.build().context("cannot make a client for the trace collector")
 }
 

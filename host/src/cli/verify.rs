@@ -29,7 +29,7 @@ pub async fn main(args: Args) -> Result<()> {
     let looks_like_a_file = args.plugin.ends_with(".wasm") && !args.plugin.contains(':');
     let origin = match !args.plugin.starts_with(SCHEME) && (looks_like_a_file || path.exists()) {
         true => Origin::File { path, name: args.plugin },
-        false => fetcher.registry(args.plugin.parse()?, Arc::new(DockerConfig)),
+        false => fetcher.registry(args.plugin.parse()?, Arc::new(DockerConfig))?,
     };
     let fetched = fetcher.fetch(&origin, None, Some(&Policies::matching(&all, &origin.name()))).await?;
     let (digest, signer) = (fetched.evidence.digest, fetched.signer);

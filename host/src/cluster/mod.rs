@@ -4,6 +4,7 @@ mod api;
 mod cache;
 mod client;
 mod error;
+pub mod kubeconfig;
 mod lease;
 mod members;
 mod object;
@@ -23,8 +24,9 @@ pub use client::{
     edit::{Edit, owners_differ},
     patience::once_available,
     save::{Save, SaveOptions},
+    write_log::{Author, WRITE_LOG},
 };
-pub use lease::{election::Election, presence::Presence, roster::Roster};
+pub use lease::{election::Election, peers::Peers, presence::Presence, roster::Roster};
 pub use object::{Change, ChangeId, Object, hash};
 pub use objects::{Action, Cursor, Freshness, Objects, Page, Query, Write};
 pub use resource::Resource;

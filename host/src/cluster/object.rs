@@ -55,6 +55,7 @@ pub struct Owner<'a> {
     pub api_version: Text<'a>,
     pub kind: Text<'a>,
     pub name: Text<'a>,
+    pub controller: Option<bool>,
 }
 
 impl Metadata<'_> {
@@ -171,9 +172,13 @@ impl Object {
     }
 
     pub fn has_annotation(&self, name: &str) -> bool {
-        path::member(self.part(&self.metadata), "annotations")
-            .and_then(|all| path::member(all, name))
-            .is_some()
+        self.annotation(name).is_some()
+    }
+
+    /// As JSON.
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        let metadata = self.part(&self.metadata);
+        path::member(path::member(metadata, "annotations")?, name)
     }
 
     pub fn labels(&self) -> BTreeMap<Cow<'_, str>, Cow<'_, str>> {

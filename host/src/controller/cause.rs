@@ -13,8 +13,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Cause {
     pub id: ChangeId,
-    resource: Arc<Resource>,
-    object: Key,
+    pub resource: Arc<Resource>,
+    pub object: Key,
     is_creation: bool,
     /// Some of the fields that changed, if they were asked for.
     pub fields: Option<Arc<str>>,
@@ -34,26 +34,59 @@ impl Cause {
         });
         Self { fields, ..Self::of(change) }
     }
+
+    fn waker(&self) -> Waker {
+        match self.id {
+            ChangeId::Removed { .. } => Waker::Deleted,
+            _ if self.is_creation => Waker::Created,
+            _ => Waker::Changed,
+        }
+    }
+}
+
+/// What sort of thing woke a key, in one byte.
+#[derive(Clone, Copy)]
+pub enum Waker {
+    Created,
+    Changed,
+    Deleted,
+    Revisit,
+    Timer,
+    Retry,
+}
+
+impl Waker {
+    pub fn as_str(self) -> &'static str {
+        ["created", "changed", "deleted", "revisit", "timer", "retry"][self as usize]
+    }
+}
+
+impl Wake<Cause> {
+    pub fn cause(&self) -> Option<&Cause> {
+        if let Self::Change(cause) = self { Some(cause) } else { None }
+    }
+
+    pub fn waker(&self) -> Waker {
+        match self {
+            Self::Revisit => Waker::Revisit,
+            Self::Timer => Waker::Timer,
+            Self::Retry => Waker::Retry,
+            Self::Change(cause) => cause.waker(),
+        }
+    }
 }
 
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let what = match self.id {
-            ChangeId::Removed { .. } => "deleted",
-            _ if self.is_creation => "created",
-            _ => "changed",
-        };
-        write!(f, "{} {} {what}", self.resource.kind.kind, self.object)
+        write!(f, "{} {} {}", self.resource.kind.kind, self.object, self.waker().as_str())
     }
 }
 
 impl fmt::Display for Wake<Cause> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Revisit => f.write_str("revisit"),
-            Self::Timer => f.write_str("timer"),
-            Self::Retry => f.write_str("retry"),
             Self::Change(cause) => cause.fmt(f),
+            other => f.write_str(other.waker().as_str()),
         }
     }
 }

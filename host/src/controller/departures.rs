@@ -66,6 +66,8 @@ impl Departures {
             && old.matches(&self.claimed)
             && !finalizers(change.latest()).is_empty()
             && terms.manifest.role != Role::Observer
+            && terms.grant.shadow.is_none()
+            && terms.reach.serves(old.key.namespace())
             && cluster.client.api.fence.check().is_ok()
             && self.suspects.try_send((old.key.clone(), old.uid)).is_err()
         {

@@ -6,28 +6,21 @@ use std::sync::{
 };
 
 use parking_lot::RwLock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::task::TaskTracker;
 
 use super::{
     PassHooks,
+    history::{History, MOST_DETAILED},
+    lane::Lane,
     occupancy::Occupancy,
     pass,
     queue::End,
     routes::Routes,
     work::{self, Work},
 };
-use crate::model::{Key, Kind, selection::Selected};
+use crate::model::{Key, selection::Selected};
 
-/// One controller's queue. It outlives revisions, so a swap loses no wake-up.
-#[derive(Clone)]
-pub struct Lane {
-    name: Arc<str>,
-    kind: Kind,
-    pub work: Arc<Work>,
-}
-
-#[derive(Default)]
 pub struct Dispatcher {
     pub routes: RwLock<Routes>,
     lanes: RwLock<Arc<[Lane]>>,
@@ -35,24 +28,36 @@ pub struct Dispatcher {
     capacity: AtomicUsize,
     changed: Arc<Notify>,
     occupancy: Occupancy,
+    details: Arc<Semaphore>,
 }
 
 impl Dispatcher {
+    pub fn new() -> Self {
+        Self {
+            routes: RwLock::default(),
+            lanes: RwLock::default(),
+            capacity: AtomicUsize::new(0),
+            changed: Arc::default(),
+            occupancy: Occupancy::default(),
+            details: Arc::new(Semaphore::new(MOST_DETAILED)),
+        }
+    }
+
     pub fn lanes(&self) -> Arc<[Lane]> {
         self.lanes.read().clone()
     }
 
-    pub fn queue_of(&self, controller: &Selected) -> Arc<Work> {
+    pub fn lane_of(&self, controller: &Selected) -> Lane {
         let mut lanes = self.lanes.write();
         if let Some(lane) =
             lanes.iter().find(|lane| lane.name == controller.name && lane.kind.same_objects(&controller.kind))
         {
-            return lane.work.clone();
+            return lane.clone();
         }
-        let work = Arc::new(Work::new(&self.changed));
-        let lane = Lane { name: controller.name.clone(), kind: controller.kind.clone(), work: work.clone() };
-        *lanes = lanes.iter().cloned().chain([lane]).collect();
-        work
+        let (work, history) = (Arc::new(Work::new(&self.changed)), Arc::new(History::new(&self.details)));
+        let lane = Lane { name: controller.name.clone(), kind: controller.kind.clone(), work, history };
+        *lanes = lanes.iter().cloned().chain([lane.clone()]).collect();
+        lane
     }
 
     pub fn pause(&self) {
@@ -112,6 +117,7 @@ impl Dispatcher {
             turn = position + 1;
             let Some(mapper) = mapper else {
                 // The key's revision lacks this controller, or has just stopped. Its successor revisits everything.
+                lanes[position].history.forget(&job.key);
                 lanes[position].work.finish(&job.key, End::Done, |_| false);
                 continue;
             };

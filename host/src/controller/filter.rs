@@ -22,7 +22,7 @@ fn all_pass(filters: &[Filter], old: Option<&Object>, new: Option<&Object>) -> b
     let update = old.zip(new);
     filters.iter().all(|filter| match filter {
         // It comes last, and off the watch's thread.
-        Filter::Computed {} => true,
+        Filter::Computed { .. } => true,
         Filter::Labels { selector } => latest.matches(selector),
         Filter::AnnotationAbsent { name } => !latest.has_annotation(name),
         Filter::GenerationChanged {} => {

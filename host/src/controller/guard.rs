@@ -13,7 +13,9 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 use super::{Reconciler, Revision, keepers::Keeper, queue::End, trigger, work::Work};
 use crate::{
     capability::{View, scopes},
-    cluster::{Action, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write},
+    cluster::{
+        Action, Author, Client, Freshness, Journal, Object, Objects, Query, Resource, Subscription, Write,
+    },
     json::path::Path,
     model::{CallError, Code, Key, PatchType, manifest, status::GuardStatus},
 };
@@ -29,6 +31,8 @@ struct Guard {
     declared: manifest::Guard,
     references: Vec<Reference>,
     running: Vec<Arc<Revision>>,
+    /// The namespaces for which it is on record. The empty one means all.
+    namespaces: BTreeSet<String>,
     keeper: Arc<Keeper>,
     work: Arc<Work>,
     journal: Arc<Journal>,
@@ -60,7 +64,13 @@ impl Reference {
         };
         let namespaces = match key.namespace() {
             own if primary.namespaced && !own.is_empty() => vec![own.into()],
-            _ => cluster.all_scopes(primary)?,
+            // Also those that are still joining, which are read from the server.
+            _ => {
+                let mut all = BTreeSet::from_iter(cluster.all_scopes(primary)?);
+                let (reach, withheld) = (&self.revision.terms.reach, self.revision.terms.reach.withheld());
+                all.extend(scopes(primary, &withheld.served(&reach.granted())));
+                Vec::from_iter(all)
+            }
         };
         for namespace in namespaces {
             let query =
@@ -83,11 +93,10 @@ pub struct Guards {
 
 /// The finalizers that a revision's guards place, and where. A withheld namespace may still have them.
 pub fn declared(revision: &Revision) -> impl Iterator<Item = GuardStatus> {
-    revision.cluster().views.iter().filter(|view| view.declared.guard().is_some()).flat_map(|view| {
-        let places = view
-            .resource
-            .iter()
-            .flat_map(|resource| scopes(resource, &revision.terms.grant.local.namespaces));
+    let views = revision.cluster().views.iter().filter(|_| revision.shadow.is_none());
+    views.filter(|view| view.declared.guard().is_some()).flat_map(|view| {
+        let places =
+            view.resource.iter().flat_map(|resource| scopes(resource, &revision.terms.reach.granted()));
         places.filter_map(|namespace| placed_by(&view.declared, namespace))
     })
 }
@@ -104,13 +113,21 @@ pub fn placed_by(watch: &manifest::Watch, namespace: String) -> Option<GuardStat
 }
 
 impl Guards {
-    pub fn start(revisions: &[Arc<Revision>], keeper: &Arc<Keeper>, runtime: &Handle) -> Self {
-        let mut started = Self::default();
+    pub fn start(
+        revisions: &[Arc<Revision>],
+        recorded: &BTreeSet<GuardStatus>,
+        keeper: &Arc<Keeper>,
+        runtime: &Handle,
+    ) -> Self {
+        let mut started =
+            Self { journal: Arc::new(Journal::new(|| Author::guard(&keeper.plugin))), ..Self::default() };
         let mut guards = BTreeMap::new();
-        for revision in revisions {
+        for revision in revisions.iter().filter(|revision| revision.shadow.is_none()) {
             for (position, view) in revision.cluster().views.iter().enumerate() {
                 let Some((path, declared)) = view.declared.guard() else { continue };
                 let kind = view.declared.kind();
+                let places = recorded.iter().filter(|own| own.covers(&kind, &declared.finalizer, ""));
+                let namespaces = places.map(|own| own.namespace.clone()).collect();
                 let guard = guards
                     .entry((kind.group().to_owned(), kind.kind, declared.finalizer.clone()))
                     .or_insert_with(|| Guard {
@@ -119,6 +136,7 @@ impl Guards {
                         declared: declared.clone(),
                         references: Vec::new(),
                         running: revisions.to_vec(),
+                        namespaces,
                         keeper: keeper.clone(),
                         work: Arc::default(),
                         journal: started.journal.clone(),
@@ -148,12 +166,12 @@ impl Guard {
     fn listen(&self) -> Vec<Subscription> {
         let Some(resource) = &self.view().resource else { return Vec::new() };
         let mut listeners = Vec::new();
-        for watch in &self.view().watches {
+        for watch in self.view().watches() {
             let work = self.work.clone();
             listeners.push(watch.listen(move |change| work.wake(&change.latest().key, change)));
         }
         for reference @ Reference { path, .. } in &self.references {
-            for watch in &reference.referrer().primary().watches {
+            for watch in reference.referrer().primary().watches() {
                 let (work, path, resource) = (self.work.clone(), path.clone(), resource.clone());
                 listeners.push(watch.listen(move |change| {
                     let Some(old) = &change.old else { return };
@@ -193,6 +211,10 @@ impl Guard {
         let (Some(object), Some(resource)) = (self.view().peek(key), &self.view().resource) else {
             return Ok(End::Done);
         };
+        let is_recorded = ["", key.namespace()].iter().any(|namespace| self.namespaces.contains(*namespace));
+        if !is_recorded || !self.revision.terms.reach.serves(key.namespace()) {
+            return Ok(End::Done);
+        }
         let manifest::Guard { finalizer, field_manager } = &self.declared;
         let (metadata, client) =
             (object.metadata(), self.revision.cluster().client.recording_in(&self.journal));
@@ -260,6 +282,25 @@ impl Guard {
         }
         Ok(false)
     }
+}
+
+/// Another plugin whose namespace selector is about to bring it this guard. Its watch may be behind that of this one.
+pub async fn heir(keeper: &Keeper, guard: &GuardStatus) -> Result<Option<String>, CallError> {
+    for other in keeper.others() {
+        let running: Vec<_> = other.stake.lock().running.iter().filter_map(Weak::upgrade).collect();
+        for revision in running.iter().filter(|own| own.shadow.is_none() && own.terms.reach.watch().is_some())
+        {
+            let mut placed = (revision.cluster().views.iter())
+                .filter_map(|view| placed_by(&view.declared, guard.namespace.clone()));
+            if !guard.namespace.is_empty()
+                && placed.any(|own| own.includes(guard))
+                && revision.terms.reach.will_have(&guard.namespace).await?
+            {
+                return Ok(Some(other.plugin.clone()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// Removes a guard's finalizer from its objects outside the `spared` namespaces, and counts them.

@@ -11,9 +11,12 @@ use tokio::sync::watch;
 use super::{
     Reconciler, Revision,
     backlog::{self, Backlog, Code, Overflow, Task},
+    history::History,
+    lane::Lane,
     work::Work,
 };
 use crate::{
+    capability::View,
     cluster::Change,
     model::{Key, manifest::Trigger},
     sandbox::{Batch, Fault},
@@ -29,6 +32,7 @@ pub struct Mapper {
     pub revision: Arc<Revision>,
     position: usize,
     pub work: Arc<Work>,
+    pub history: Arc<History>,
     backlog: watch::Sender<Backlog>,
     /// The plugin is called only while this holds.
     running: watch::Receiver<bool>,
@@ -38,13 +42,14 @@ impl Mapper {
     pub fn new(
         revision: &Arc<Revision>,
         position: usize,
-        work: &Arc<Work>,
+        Lane { work, history, .. }: Lane,
         running: watch::Receiver<bool>,
     ) -> Self {
         Self {
             revision: revision.clone(),
             position,
-            work: work.clone(),
+            work,
+            history,
             backlog: watch::Sender::default(),
             running,
         }
@@ -82,8 +87,8 @@ impl Mapper {
     /// Gives the changes so far a moment to wake their keys, so that a pass can tell its own echo.
     pub async fn settle(&self) {
         // A watch with a field selector, or on another version, learns of a write only by asking the server.
-        let watches = self.reconciler().views.iter().flat_map(|view| &view.watches);
-        let caught_up = futures::future::join_all(watches.map(|watch| watch.caught_up("")));
+        let watches = self.reconciler().views.iter().flat_map(View::watches).collect::<Vec<_>>();
+        let caught_up = futures::future::join_all(watches.iter().map(|watch| watch.caught_up("")));
         drop(tokio::time::timeout(AWAIT_CATCH_UP, caught_up).await);
         drop(
             tokio::time::timeout(AWAIT_BACKLOG, self.backlog.subscribe().wait_for(Backlog::is_settled)).await,
@@ -134,8 +139,10 @@ impl Mapper {
         });
         match overflow {
             // The filter might have accepted a change that was dropped, and yet decline the object.
-            Some(Overflow::WhileRunning) => own.all_keys().iter().for_each(|key| self.work.revisit(key)),
-            Some(Overflow::WhilePaused) => {
+            Some(Overflow::WhileRunning) if !own.selected.has_strict_filter => {
+                own.all_keys().iter().for_each(|key| self.work.revisit(key))
+            }
+            Some(_) => {
                 self.offer(own.own_keys());
                 own.named_keys().iter().for_each(|key| self.work.revisit(key));
             }
@@ -163,7 +170,16 @@ impl Mapper {
     }
 
     /// Returns those to try again.
-    async fn perform(&self, tasks: Vec<Task>) -> Vec<Task> {
+    async fn perform(&self, mut tasks: Vec<Task>) -> Vec<Task> {
+        // A namespace may have left since its change came in.
+        tasks.retain(|task| {
+            let key = &task.change.latest().key;
+            let is_served = self.revision.terms.reach.serves(key.namespace());
+            if !is_served && task.code == Code::Filter {
+                self.work.revisit(key);
+            }
+            is_served
+        });
         let mut together =
             if tasks.len() > 1 { self.call(&tasks).await.unwrap_or_default() } else { Vec::new() }
                 .into_iter();
@@ -178,7 +194,7 @@ impl Mapper {
                 (Ok(keys), _) => self.wake(&task, &keys),
                 (Err(fault), code) => {
                     self.warn(&task, &fault);
-                    if code == Code::Filter {
+                    if code == Code::Filter && !self.reconciler().selected.has_strict_filter {
                         self.wake(&task, &[task.change.latest().key.clone()])
                     } else {
                         failed.push(task)

@@ -11,13 +11,17 @@ use tracing::{Instrument, field::Empty};
 use super::{
     Pass, PassHooks,
     cause::Cause,
+    history::Report,
     mapper::Mapper,
     queue::{End, Job},
+    shadow::{self, Drift},
 };
 use crate::{
-    capability::Purpose,
+    capability::{CallState, Purpose},
+    cluster::events::Subject,
+    model::Key,
     sandbox::{Outcome, Seam},
-    seam::Live,
+    seam::{Live, Preview, PreviewRun},
 };
 
 /// A log target of its own, for a command that tells of passes in its own way.
@@ -25,44 +29,130 @@ const OUTCOMES: &str = "pintle::controller::pass::outcomes";
 
 /// The key stays taken until every write of the pass is over, even if the pass was cut short.
 pub async fn run(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
+    match &mapper.revision.shadow {
+        _ if mapper.reconciler().is_paused(&job.key) => skip(mapper, &job.key),
+        Some(run) => Box::pin(dry_run(mapper, run, job)).await,
+        None => live(mapper, hooks, job).await,
+    }
+}
+
+fn skip(mapper: &Mapper, key: &Key) {
+    let (own, revision) = (mapper.reconciler(), &mapper.revision);
+    revision.tally.lock().pause(own.selected.target(key));
+    revision.capabilities.lookup.finish_pass(key, own.primary().peek(key).as_deref(), None);
+    tracing::debug!(plugin = revision.terms.grant.plugin, controller = own.selected.label(), %key, "object is paused");
+    mapper.work.finish(key, End::Paused, |_| false);
+}
+
+async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
     let (reconciler, revision) = (mapper.reconciler(), &mapper.revision);
     let (key, started) = (&job.key, Instant::now());
     let (plugin, controller) = (revision.terms.grant.plugin.as_str(), reconciler.selected.label());
     let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass(reconciler.position)));
     let span = tracing::trace_span!("pass", plugin, controller, %key, revision = revision.id, woken_by = %job.wake, otel.status_description = Empty);
     let tape = hooks.archive.as_ref().map(|archive| archive.tape(live.clone(), &revision.record));
-    let seam = tape.clone().map_or_else(|| live.clone() as Arc<dyn Seam>, |tape| tape);
+    let seam: Arc<dyn Seam> = match &tape {
+        Some(tape) => tape.clone(),
+        None => live.clone(),
+    };
     let outcome = pin!(reconciler.reconcile(seam, key)).instrument(span.clone()).await;
-    let outcome = outcome.map(|outcome| outcome.map_error(|error| live.state.settings.mask.text(error)));
-    let error = outcome.as_ref().and_then(Outcome::error);
+    let error = outcome.as_ref().and_then(Outcome::error).map(|error| live.state.settings.mask.text(error));
     let writes = live.state.finish(error.is_none()).await;
-    span.record("otel.status_description", error);
+    span.record("otel.status_description", error.as_deref());
     drop(span);
-    revision.tally.lock().count(
-        reconciler.selected.target(key),
-        outcome.is_some(),
-        error.is_some(),
-        writes.len(),
-    );
-    if let Some(outcome) = &outcome {
-        let pass =
-            Pass { reconciler, key, wake: &job.wake, outcome, writes: &writes, took: started.elapsed() };
-        report(&pass, job.waited);
-        hooks.listener.iter().for_each(|listener| listener(&pass));
-        hooks.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
+    let end = outcome.as_ref().map_or(End::Done, end_of);
+    match outcome {
+        Some(outcome) => {
+            let (wake, writes, took) = (&job.wake, &writes, started.elapsed());
+            // Not masked yet: a setting that is hidden inside a Secret's value would uncover the rest of that.
+            let pass = Pass { reconciler, key, wake, outcome: &outcome, writes, took };
+            remember(mapper, &pass, &live.state, end, error.is_some().then_some(None));
+            let outcome = &outcome.map_error(|_| error.unwrap_or_default());
+            let pass = Pass { reconciler, key, wake, outcome, writes, took };
+            report(&pass, job.waited);
+            hooks.listener.iter().for_each(|listener| listener(&pass));
+            hooks.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
+        }
+        None => disown(mapper, key),
     }
     if !writes.is_empty() {
         Box::pin(mapper.settle()).await;
     }
-    let end = match outcome {
-        None | Some(Outcome::Done) => End::Done,
-        Some(Outcome::RequeueAfter(delay)) => End::RequeueAfter(delay),
-        Some(Outcome::Failed(_) | Outcome::Crashed(_)) => End::Failed,
-        Some(Outcome::Terminal(_)) => End::Terminal,
-    };
     if let Some(cause) = mapper.work.finish(key, end, |cause| live.state.cluster.journal.caused(cause.id)) {
         let fields = cause.fields.as_deref().unwrap_or_default();
         tracing::warn!(plugin, controller, %key, %cause, fields, "each pass wakes itself with its own write; slowing it down");
+    }
+}
+
+async fn dry_run(mapper: &Mapper, run: &Arc<PreviewRun>, job: Job<Cause>) {
+    let (reconciler, key, started) = (mapper.reconciler(), &job.key, Instant::now());
+    let seam = Arc::new(Preview::new(run, reconciler.position, key));
+    let Some(outcome) = reconciler.reconcile(seam.clone(), key).await else {
+        seam.state().finish(true).await;
+        disown(mapper, key);
+        mapper.work.finish(key, End::Done, |_| false);
+        return;
+    };
+    let result = seam.finish(reconciler.selected, &outcome).await;
+    let outcome = match &result.error {
+        Some(masked) => outcome.map_error(|_| masked.clone()),
+        None if result.incomplete => Outcome::Done,
+        None => outcome,
+    };
+    let (now, version) = (Instant::now(), reconciler.primary().peek(key).map(|object| object.version));
+    let drift = (!result.effects.is_empty()).then(|| {
+        let fingerprint = shadow::fingerprint(&mapper.revision.id, version, &result.effects);
+        Drift::after(mapper.history.drift(key), fingerprint, job.wake.cause().is_some(), now)
+    });
+    let end = drift.map_or(end_of(&outcome), |drift| End::RequeueAfter(drift.next_look(now)));
+    let writes: Vec<_> = result.effects.iter().map(shadow::describe).collect();
+    let pass =
+        Pass { reconciler, key, wake: &job.wake, outcome: &outcome, writes: &writes, took: now - started };
+    let is_troubled = drift.is_some() || result.incomplete || result.error.is_some();
+    remember(mapper, &pass, seam.state(), end, is_troubled.then_some(drift));
+    report(&pass, job.waited);
+    mapper.work.finish(key, end, |_| false);
+}
+
+fn end_of(outcome: &Outcome) -> End {
+    match outcome {
+        Outcome::Done => End::Done,
+        Outcome::RequeueAfter(delay) => End::RequeueAfter(*delay),
+        Outcome::Requeue | Outcome::Failed(_) | Outcome::Crashed(_) => End::Failed,
+        Outcome::Terminal(_) => End::Terminal,
+    }
+}
+
+/// For a key that is not this controller's.
+fn disown(mapper: &Mapper, key: &Key) {
+    mapper.revision.tally.lock().count(mapper.reconciler().selected.target(key), false, false, 0);
+    mapper.history.forget(key);
+}
+
+/// Counts the pass, keeps its record, and puts an Event on an object that fails. `trouble` has a shadow's drift, if any.
+fn remember(mapper: &Mapper, pass: &Pass, state: &CallState, end: End, trouble: Option<Option<Drift>>) {
+    let Pass { reconciler: own, key, outcome, writes, .. } = *pass;
+    own.revision.tally.lock().count(own.selected.target(key), true, outcome.error().is_some(), writes.len());
+    let report = trouble.map(|drift| {
+        let calls = state.trail.calls();
+        let mask = state.public_mask(
+            &[outcome.error().unwrap_or_default(), &calls.join("\n"), &writes.join("\n")].join("\n"),
+        );
+        let masked = |lines: &[String]| lines.iter().map(|line| mask.text(line)).collect();
+        let error = outcome.error().map(|error| mask.text(error));
+        Report { error, drift, calls: masked(&calls), wrote: masked(writes) }
+    });
+    let error = report.as_ref().and_then(|report| report.error.clone());
+    let is_news = mapper.history.add(pass, state.trail.reads(), report);
+    // After the record is there, so that a deletion cannot come in between and leave it behind.
+    match (own.primary().peek(key), error) {
+        (None, _) if matches!(end, End::Done | End::Terminal) => mapper.history.forget(key),
+        // A pass that a change of the grant cut short says nothing of its object.
+        (Some(object), Some(error)) if is_news && !own.revision.revoked.is_cancelled() => {
+            let subject = Subject::of(&own.selected.kind, &object);
+            own.revision.capabilities.events.warn(&own.revision.terms, &subject, "ReconcileFailed", &error);
+        }
+        _ => {}
     }
 }
 

@@ -28,6 +28,7 @@ pub async fn keys(revision: &Revision) -> Vec<(usize, Key)> {
     for own in revision.reconcilers() {
         let mut keys = if own.selected.has_computed_filter { accepted(own).await } else { own.own_keys() };
         keys.extend(own.named_keys());
+        keys.retain(|key| !own.is_paused(key));
         keys.sort_unstable();
         keys.dedup();
         all.extend(keys.into_iter().map(|key| (own.position, key)));
@@ -35,7 +36,7 @@ pub async fn keys(revision: &Revision) -> Vec<(usize, Key)> {
     all
 }
 
-/// As for real, an object on which the filter fails has its pass.
+/// As for real, an object on which the filter fails has its pass, unless the filter is strict.
 async fn accepted(own: Reconciler<'_>) -> Vec<Key> {
     let (mut waiting, mut keys) =
         (own.replay(0).map(|change| Task::new(change, Code::Filter, true)).collect(), Vec::new());
@@ -50,7 +51,8 @@ async fn accepted(own: Reconciler<'_>) -> Vec<Key> {
                 None if changes.len() > 1 => own.filter(&[*change]).await.unwrap_or_default().pop(),
                 verdict => verdict,
             };
-            keys.extend((!matches!(verdict, Some(Ok(false)))).then(|| change.0.latest().key.clone()));
+            let is_accepted = verdict.and_then(Result::ok).unwrap_or(!own.selected.has_strict_filter);
+            keys.extend(is_accepted.then(|| change.0.latest().key.clone()));
         }
     }
     keys

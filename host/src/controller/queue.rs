@@ -38,6 +38,8 @@ pub enum End {
     RequeueAfter(Duration),
     Failed,
     Terminal,
+    /// It had no pass.
+    Paused,
 }
 
 #[derive(Debug)]
@@ -46,6 +48,15 @@ pub struct Job<C> {
     /// The first thing that woke it.
     pub wake: Wake<C>,
     pub waited: Duration,
+}
+
+/// What a key that the queue has is waiting for.
+pub enum Position<C> {
+    Running,
+    Ready(Wake<C>),
+    Timed(Instant, Wake<C>),
+    /// A change, since it has failed and no retry is due.
+    Held,
 }
 
 pub struct Queue<C> {
@@ -104,6 +115,19 @@ impl<C: Clone> Queue<C> {
 
     pub fn running(&self) -> usize {
         self.running
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.entries.keys()
+    }
+
+    pub fn position(&self, key: &Key) -> Option<Position<C>> {
+        Some(match &self.entries.get(key)?.state {
+            State::Idle => Position::Held,
+            State::Timed { due, wake } => Position::Timed(*due, wake.clone()),
+            State::Ready { wake, .. } => Position::Ready(wake.clone()),
+            State::Running { .. } => Position::Running,
+        })
     }
 
     pub fn running_keys(&self) -> impl Iterator<Item = &Key> {
@@ -181,7 +205,7 @@ impl<C: Clone> Queue<C> {
         entry.failures = match end {
             End::Done | End::RequeueAfter(_) => 0,
             End::Failed => entry.failures.saturating_add(1),
-            End::Terminal => entry.failures,
+            End::Terminal | End::Paused => entry.failures,
         };
         let echo = own.pop().map(|(_, wake)| wake);
         let disturbed = !foreign.is_empty() && entry.loops <= FREE_LOOPS;
@@ -207,7 +231,7 @@ impl<C: Clone> Queue<C> {
             }
             (_, Some(echo)) => Some((damping.unwrap_or_default(), echo)),
             (End::RequeueAfter(delay), None) => Some((delay, Wake::Timer)),
-            (End::Done | End::Terminal, None) => None,
+            (End::Done | End::Terminal | End::Paused, None) => None,
         };
         match (foreign.into_iter().rev().max_by_key(|(priority, _)| *priority), timer) {
             (Some((priority, wake)), _) => self.make_ready(key, priority, wake, now),
@@ -216,6 +240,7 @@ impl<C: Clone> Queue<C> {
                 entry.state = State::Timed { due: now + delay, wake };
                 self.timers.insert((now + delay, key.clone()));
             }
+
             (None, None) if entry.failures == 0 => {
                 self.entries.remove(key);
                 if self.entries.len() * 8 < self.entries.capacity() && self.entries.capacity() > 1024 {

@@ -1,10 +1,10 @@
-use std::{ops::Deref, pin::pin, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
 use super::{Revision, filter, trigger};
 use crate::{
     capability::{ControllerViews, Purpose},
-    cluster::{Change, Freshness, Objects},
-    model::{CallError, Key, Target, manifest::Trigger},
+    cluster::{Change, Freshness, Object, Objects},
+    model::{CallError, Key, Target, manifest::Trigger, plugin::PAUSED},
     sandbox::{Batch, Fault, Outcome, Seam, Transition},
     seam::Live,
 };
@@ -49,8 +49,16 @@ impl Revision {
 impl<'a> Reconciler<'a> {
     /// Every cached object of one of its views that passes the declared filters, as a create.
     pub(super) fn replay(self, view: usize) -> impl Iterator<Item = Change> + use<'a> {
+        self.as_creates(view, self.own.views[view].snapshot())
+    }
+
+    pub(super) fn as_creates(
+        self,
+        view: usize,
+        objects: Vec<Arc<Object>>,
+    ) -> impl Iterator<Item = Change> + use<'a> {
         let view = &self.own.views[view];
-        let changes = view.snapshot().into_iter().filter_map(|object| {
+        let changes = objects.into_iter().filter_map(|object| {
             Some(Change { resource: view.resource.clone()?, old: None, new: Some(object) })
         });
         changes.filter(|change| filter::passes(&view.declared.filters, change))
@@ -64,7 +72,7 @@ impl<'a> Reconciler<'a> {
     /// The other keys that a start visits: those that watched objects name. May repeat one.
     pub fn named_keys(self) -> Vec<Key> {
         let names_keys = |view: &usize| {
-            matches!(self.views[*view].declared.trigger, Trigger::Owner {} | Trigger::Field { .. })
+            matches!(self.views[*view].declared.trigger, Trigger::Owner { .. } | Trigger::Field { .. })
         };
         let named = (1..self.views.len()).filter(names_keys).flat_map(|view| {
             self.replay(view).flat_map(move |change| trigger::keys(self.own, view, change.latest()))
@@ -107,21 +115,34 @@ impl<'a> Reconciler<'a> {
                 Err(error) => Some(Outcome::Failed(error.to_string())),
             }
         };
-        self.revision
-            .revoked
-            .run_until_cancelled(pin!(reconcile))
-            .await
-            .unwrap_or_else(|| Some(Outcome::Failed("the revision was stopped".into())))
+        let reach = &self.revision.terms.reach;
+        let outcome = tokio::select! {
+            biased;
+            () = self.revision.revoked.cancelled() => Some(Outcome::Failed("the revision was stopped".into())),
+            () = reach.departure(key.namespace()) => None,
+            outcome = reconcile => outcome,
+        };
+        outcome.filter(|_| reach.serves(key.namespace()))
+    }
+
+    pub(super) fn is_paused(self, key: &Key) -> bool {
+        self.revision.terms.allows_pause && self.primary().peek(key).is_some_and(|object| is_paused(&object))
+    }
+
+    /// Whether the key has an object that is this controller's.
+    pub(super) fn owns(self, key: &Key) -> bool {
+        let is_claimed = |object: Arc<Object>| object.matches(&self.selected.claimed_labels);
+        self.revision.terms.reach.serves(key.namespace()) && self.primary().peek(key).is_some_and(is_claimed)
     }
 
     /// False for an object that the label filter or selector leaves to others, whatever woke it.
     async fn claims(self, key: &Key) -> Result<bool, CallError> {
         let (primary, claimed) = (self.primary(), &self.selected.claimed_labels);
         // It may have been queued under a wider grant.
-        if !self.revision.terms.serves(key.namespace()) {
+        if !self.revision.terms.reach.serves(key.namespace()) {
             return Ok(false);
         }
-        if claimed.is_empty() {
+        if claimed.is_empty() || self.selected.reconciles_unselected {
             return Ok(true);
         }
         let object = match (primary.peek(key), &primary.resource) {
@@ -167,6 +188,10 @@ impl<'a> Reconciler<'a> {
             Purpose::Trigger(self.position),
         ))
     }
+}
+
+pub(super) fn is_paused(object: &Object) -> bool {
+    object.annotation(PAUSED) == Some(r#""true""#)
 }
 
 fn transitions<'c>(changes: &[(&'c Change, bool)]) -> Vec<Transition<'c>> {

@@ -1,17 +1,21 @@
 //! Routes one plugin's keys to its revisions, and starts and stops what runs for them.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
-use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
-    PassHooks, Revision, dispatch::Dispatcher, guard::Guards, keepers::Keeper, routes::Routes, wiring::Wiring,
+    Handle, PassHooks, Revision, guard::Guards, keepers::Keeper, reconciler::is_paused, routes::Routes,
+    wiring::Wiring,
 };
 use crate::{
     capability::PluginShared,
-    model::{Key, Target, manifest::Role, status::Reason},
+    cluster::hash,
+    model::{Key, Target, manifest::Role, status::GuardStatus},
 };
 
 /// Keys that a paused queue may gain, beyond doubling, before it is thinned.
@@ -24,31 +28,17 @@ pub struct Routing {
     /// With its share of the keys, in percent.
     pub candidate: Option<(Arc<Revision>, u32)>,
     pub passes: bool,
-    pub guards: bool,
+    /// The guards that are on record, and so may run. `None` stops all.
+    pub guards: Option<BTreeSet<GuardStatus>>,
 }
 
-/// What others may know of a running plugin.
-pub struct Handle {
-    pub shared: PluginShared,
-    /// The reason of its `Ready` condition.
-    pub reason: RwLock<Reason>,
-    /// False on a standby that could not yet take over what the leader runs.
-    pub can_take_over: AtomicBool,
-    dispatcher: Arc<Dispatcher>,
-}
-
-impl Handle {
-    pub fn active(&self) -> Option<Arc<Revision>> {
-        self.dispatcher.routes.read().active.as_ref().map(|wiring| wiring.revision.clone())
-    }
-
-    pub fn routes_to(&self, revision: &Arc<Revision>) -> bool {
-        self.dispatcher.routes.read().wirings().any(|wiring| Arc::ptr_eq(&wiring.revision, revision))
-    }
-
-    pub fn queue_depth(&self) -> usize {
-        self.dispatcher.lanes().iter().map(|lane| lane.work.depth()).sum()
-    }
+/// What guards were started for.
+#[derive(Default)]
+struct Guarding {
+    revisions: Vec<Arc<Revision>>,
+    recorded: BTreeSet<GuardStatus>,
+    /// For each revision, how often a namespace has joined or left.
+    moves: Vec<u64>,
 }
 
 pub struct Runner {
@@ -56,8 +46,7 @@ pub struct Runner {
     keeper: Arc<Keeper>,
     runtime: tokio::runtime::Handle,
     running: watch::Sender<bool>,
-    /// With the revisions that they were started for.
-    guards: Option<(Vec<Arc<Revision>>, Guards)>,
+    guards: Option<(Guarding, Guards)>,
     /// The queues' depth when they were last thinned.
     thinned_depth: usize,
     passes: TaskTracker,
@@ -73,12 +62,7 @@ impl Runner {
         keeper: Arc<Keeper>,
         runtime: &tokio::runtime::Handle,
     ) -> Self {
-        let handle = Arc::new(Handle {
-            shared,
-            reason: RwLock::new(Reason::Loading),
-            can_take_over: AtomicBool::new(false),
-            dispatcher: Arc::default(),
-        });
+        let handle = Arc::new(Handle::new(shared));
         let (passes, stopped_guards) = (TaskTracker::new(), TaskTracker::new());
         passes.close();
         stopped_guards.close();
@@ -111,7 +95,7 @@ impl Runner {
             wired.unwrap_or_else(|| {
                 Arc::new(Wiring::new(
                     revision,
-                    |controller| dispatcher.queue_of(controller),
+                    |controller| dispatcher.lane_of(controller),
                     &self.running.subscribe(),
                     &self.runtime,
                 ))
@@ -127,6 +111,7 @@ impl Runner {
             *dispatcher.routes.write() = new.clone();
             self.hand_over(&old, &new);
         }
+        new.wirings().for_each(|wiring| wiring.follow_namespaces());
         dispatcher.fit(&new, routing.passes);
         self.running.send_if_modified(|running| std::mem::replace(running, routing.passes) != routing.passes);
 
@@ -134,13 +119,26 @@ impl Runner {
             self.thin_paused_queues(&new);
         }
 
-        let guarding = if routing.guards { revisions } else { Vec::new() };
-        if !same(self.guards.as_ref().map_or(&[], |(revisions, _)| revisions), &guarding) {
-            self.keeper.stake.lock().running = guarding.iter().map(Arc::downgrade).collect();
-            let started = Guards::start(&guarding, &self.keeper, &self.runtime);
-            if let Some((_, old)) = self.guards.replace((guarding, started)) {
-                old.stop(&self.stopped_guards, &self.runtime);
-            }
+        let guarding = routing.guards.map_or_else(Guarding::default, |recorded| {
+            let moves = revisions.iter().map(|revision| revision.terms.reach.moves()).collect();
+            Guarding { revisions, recorded, moves }
+        });
+        self.guard(guarding);
+    }
+
+    fn guard(&mut self, wanted: Guarding) {
+        let is_same = |(own, _): &(Guarding, _)| {
+            same(&own.revisions, &wanted.revisions)
+                && own.recorded == wanted.recorded
+                && own.moves == wanted.moves
+        };
+        if self.guards.as_ref().is_some_and(is_same) {
+            return;
+        }
+        self.keeper.stake.lock().running = wanted.revisions.iter().map(Arc::downgrade).collect();
+        let started = Guards::start(&wanted.revisions, &wanted.recorded, &self.keeper, &self.runtime);
+        if let Some((_, old)) = self.guards.replace((wanted, started)) {
+            old.stop(&self.stopped_guards, &self.runtime);
         }
     }
 
@@ -151,6 +149,7 @@ impl Runner {
         if starts_afresh || new.active.is_none() {
             shared.lookup.clear();
         }
+        self.thin_histories(new, starts_afresh);
         for wiring in new.wirings() {
             let goes_here =
                 |routes: &Routes, key: &Key| routes.of(key).is_some_and(|route| Arc::ptr_eq(route, wiring));
@@ -168,6 +167,12 @@ impl Runner {
                     .flat_map(|old| old.reconciler().reads.keys())
                     .chain(mapper.work.running_keys());
                 named.extend(waiting.filter(|key| own.is_visited_when_named(key)));
+                if !own.revision.terms.allows_pause
+                    && old.wirings().any(|old| old.revision.terms.allows_pause)
+                {
+                    let resumed = own.primary().snapshot().into_iter().filter(|object| is_paused(object));
+                    named.extend(resumed.map(|object| object.key.clone()));
+                }
                 [&mut offered, &mut named].into_iter().for_each(|keys| keys.retain(moves));
                 gains.extend(offered.iter().chain(&named).map(|key| own.selected.target(key)));
                 visits.push((mapper, offered, named));
@@ -182,6 +187,20 @@ impl Runner {
                 mapper.offer(offered);
                 named.iter().for_each(|key| mapper.work.revisit(key));
             }
+        }
+    }
+
+    /// The next revision may not watch all that the last one did, and would then never hear of its deletion.
+    fn thin_histories(&self, routes: &Routes, starts_afresh: bool) {
+        for lane in self.handle.dispatcher.lanes().iter() {
+            if starts_afresh || routes.active.is_none() {
+                lane.history.clear();
+                continue;
+            }
+            let mappers = routes.wirings().filter_map(|wiring| wiring.mapper_for(&lane.work));
+            let cached = mappers.flat_map(|mapper| mapper.reconciler().primary().snapshot());
+            let cached: HashSet<_> = cached.map(|object| hash(&object.key)).collect();
+            lane.history.keep_only(|key| cached.contains(&key));
         }
     }
 
@@ -224,7 +243,7 @@ impl Runner {
     pub fn stop(&mut self) {
         let routes = self.handle.dispatcher.routes.read().clone();
         let candidate = routes.candidate.map(|(wiring, percent)| (wiring.revision.clone(), percent));
-        self.route(Routing { active: self.handle.active(), candidate, passes: false, guards: false });
+        self.route(Routing { active: self.handle.active(), candidate, passes: false, guards: None });
     }
 
     pub async fn wait_idle(&self) {

@@ -8,7 +8,7 @@ pub struct Tally {
     pub figures: Figures,
     /// Those whose latest pass failed.
     pub failing: HashSet<Target>,
-    /// Those that were handed to it, and have had no pass since a computed filter declined them.
+    /// Those that have had no pass since a computed filter declined them, or since they were paused.
     pub declined: HashSet<Target>,
     /// Those that were handed to it and have had no pass since. `None` until it is first given its keys.
     unvisited: Option<HashSet<Target>>,
@@ -40,6 +40,13 @@ impl Tally {
         } else {
             self.failing.remove(&target)
         };
+    }
+
+    /// It is neither waited for nor judged.
+    pub fn pause(&mut self, target: Target) {
+        self.visit(&target);
+        self.failing.remove(&target);
+        self.declined.insert(target);
     }
 
     pub fn decline(&mut self, target: Target) {

@@ -19,10 +19,11 @@ pub fn keys(own: ControllerViews, position: usize, object: &Object) -> Vec<Key> 
     let (declared, primary) = (&own.views[position].declared, &own.selected.kind);
     let namespace = object.key.namespace();
     match &declared.trigger {
-        Trigger::Owner {} => {
+        Trigger::Owner { only_controller } => {
             let owners = object.metadata().owner_references;
             let ours = owners
                 .iter()
+                .filter(|owner| !only_controller || owner.controller == Some(true))
                 .filter(|owner| Kind::new(&owner.api_version.0, &owner.kind.0).same_objects(primary));
             ours.filter(|owner| owner.api_version.0.matches('/').count() <= 1)
                 .filter_map(|owner| key(own, namespace, &owner.name.0))
@@ -53,8 +54,11 @@ pub fn keys(own: ControllerViews, position: usize, object: &Object) -> Vec<Key> 
 /// The cached objects of the reconciled kind that name `target` at `path`.
 pub fn referrers(own: ControllerViews, path: &Path, target: &Key) -> Vec<Key> {
     let mut keys = Vec::new();
-    for watch in &own.primary().watches {
-        let namespace = if watch.spec().resource.namespaced { target.namespace() } else { "" };
+    let (primary, namespace) =
+        (own.primary(), if own.primary().is_namespaced() { target.namespace() } else { "" });
+    let watches =
+        if namespace.is_empty() { primary.watches() } else { Vec::from_iter(primary.watch_for(namespace)) };
+    for watch in watches {
         keys.extend(
             watch.store().scan(namespace, Some((path, target.name())), None).map(|object| object.key.clone()),
         );
@@ -66,6 +70,6 @@ pub fn referrers(own: ControllerViews, path: &Path, target: &Key) -> Vec<Key> {
 pub fn key(own: ControllerViews, namespace: &str, name: &str) -> Option<Key> {
     let resource = own.primary().resource.as_ref()?;
     let in_scope = !resource.namespaced
-        || (names::check_namespace(namespace).is_ok() && own.cluster.terms.serves(namespace));
+        || (names::check_namespace(namespace).is_ok() && own.cluster.terms.reach.serves(namespace));
     (in_scope && names::check_name(name).is_ok()).then(|| resource.key(namespace, name))
 }

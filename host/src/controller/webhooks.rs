@@ -74,7 +74,10 @@ impl Webhooks {
             (bound.unwrap_or(&self.capabilities), deadline.saturating_duration_since(Instant::now()));
         let live = Arc::new(Live::new(capabilities, &key, Purpose::Webhook(left)));
         let tape = self.hooks.archive.as_ref().map(|archive| archive.tape(live.clone(), &self.record));
-        let seam = tape.clone().map_or_else(|| live.clone() as Arc<dyn Seam>, |tape| tape);
+        let seam: Arc<dyn Seam> = match &tape {
+            Some(tape) => tape.clone(),
+            None => live.clone(),
+        };
         let reply = tokio::time::timeout(left, seat.review(seam, r#type, name, review))
             .await
             .unwrap_or_else(|_| Err(late(left)));

@@ -5,7 +5,7 @@ use tokio::sync::Notify;
 
 use super::{
     cause::Cause,
-    queue::{End, Job, Priority, Queue, Wake},
+    queue::{End, Job, Position, Priority, Queue, Wake},
 };
 use crate::{cluster::Change, model::Key};
 
@@ -51,6 +51,19 @@ impl Work {
         self.state.lock().0.running_keys().cloned().collect()
     }
 
+    pub fn keys_in(&self, namespace: &str) -> Vec<Key> {
+        self.state.lock().0.keys().filter(|key| key.namespace() == namespace).cloned().collect()
+    }
+
+    pub fn position(&self, key: &Key) -> Option<Position<Cause>> {
+        self.state.lock().0.position(key)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.state.lock().1 == 0
+    }
+
+    /// See [`Queue::resume`].
     pub fn wake(&self, key: &Key, change: &Change) {
         let may_be_damped = self.state.lock().0.may_be_damped_next(key);
         let cause = if may_be_damped { Cause::with_fields(change) } else { Cause::of(change) };

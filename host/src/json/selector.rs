@@ -48,6 +48,20 @@ impl Selector {
         self.0.is_superset(&wider.0)
     }
 
+    /// Each requirement's key, operator and values, as a resource spells them. That has no operator for `<` and `>`.
+    pub fn expressions(&self) -> impl Iterator<Item = (&str, Option<&str>, Vec<String>)> {
+        self.0.iter().map(|(key, test)| {
+            let (operator, values) = match test {
+                Test::In(values) => (Some("In"), values.iter().cloned().collect()),
+                Test::NotIn(values) => (Some("NotIn"), values.iter().cloned().collect()),
+                Test::Exists => (Some("Exists"), Vec::new()),
+                Test::Absent => (Some("DoesNotExist"), Vec::new()),
+                Test::Above(_) | Test::Below(_) => (None, Vec::new()),
+            };
+            (key.as_str(), operator, values)
+        })
+    }
+
     /// A label that every match has.
     pub fn required_label(&self) -> Option<(&str, &str)> {
         self.0.iter().find_map(|(key, test)| match test {

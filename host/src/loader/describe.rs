@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinError;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::LoadRequest;
+use super::{Home, LoadRequest};
 use crate::{
     model::{
         ManifestError,
@@ -14,9 +14,11 @@ use crate::{
     },
     sandbox::{Compiled, DescribeError, Fault, Guest, Sandbox},
     seam::Inert,
+    util::units::Size,
 };
 
 const LARGEST_MANIFEST: usize = 4 << 20;
+const MOST_MEMORY: Size = Size::mebibytes(2048);
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoManifest {
@@ -40,7 +42,13 @@ pub async fn describe(
     request: &LoadRequest,
     settings: String,
 ) -> Result<Manifest, NoManifest> {
-    let guest = Guest::new(sandbox, compiled, &request.limits, 1)?;
+    let mut limits = request.limits.clone();
+    // There the manifest sets the limits, and has yet to be read.
+    if let Home::CommandLine(_) = request.home {
+        let needed = Size(limits.memory().0 + compiled.initial_memory().0);
+        limits.memory.get_or_insert(Size(needed.0.min(MOST_MEMORY.0)));
+    }
+    let guest = Guest::new(sandbox, compiled, &limits, 1)?;
     let seam = Arc::new(Inert::new(&request.plugin, &settings));
     let describe = async move {
         let json = guest.seat().await.describe(seam, &settings).await?;

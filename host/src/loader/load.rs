@@ -12,7 +12,7 @@ use super::{
     Code, Home, LoadRequest, Program,
     compile::CodeCache,
     describe::{NoManifest, describe},
-    pull_secret::PullSecret,
+    pull_secret::PullSecrets,
     trust::{Trust, TrustState},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
         manifest::Controller,
         revision::{ControllerStatus, RevisionStatus},
         settings::with_placeholders,
-        source::Source,
+        source::{Reference, Source},
         status::{Reason, Verdict},
     },
     registry::{self, Credentials, DockerConfig, Failure, Fetcher, Origin, signature_path},
@@ -56,6 +56,8 @@ pub enum SignatureRule {
 pub struct Loader {
     pub sandbox: Arc<Sandbox>,
     pub trust: Trust,
+    /// For a registry that a Plugin has no login for.
+    pub default_pull_secret: Option<Reference>,
     fetcher: Fetcher,
     plugin_dir: Option<PathBuf>,
     signature_rule: SignatureRule,
@@ -72,8 +74,8 @@ impl Loader {
         signature_rule: SignatureRule,
     ) -> Self {
         let (trust, cluster) = Default::default();
-        let code = CodeCache::new(sandbox.clone(), fetcher.disk.clone());
-        Self { sandbox, trust, fetcher, plugin_dir, signature_rule, cluster, code }
+        let code = CodeCache::new(sandbox.clone(), fetcher.disk.clone(), fetcher.shows_progress);
+        Self { sandbox, trust, default_pull_secret: None, fetcher, plugin_dir, signature_rule, cluster, code }
     }
 
     pub fn read_pull_secrets_from(&self, cluster: &Client) {
@@ -115,7 +117,7 @@ impl Loader {
             if is_passing { Reason::Degraded } else { Reason::InvalidPlugin }
                 .because(format!("cannot run {origin}: {why}"))
         };
-        let compiled = self.code.compile(&component_digest, &fetched.component).await;
+        let compiled = self.code.compile(&request.plugin, &component_digest, &fetched.component).await;
         let compiled = compiled.map_err(|error| cannot_run(error.is::<NotRun>(), format!("{error:#}")))?;
 
         // The API server drops nulls on the way to status, and a revision must be the same after that.
@@ -164,6 +166,11 @@ impl Loader {
         }))
     }
 
+    /// How much is done, if a load for this plugin is waiting for a long compilation.
+    pub fn percent_compiled(&self, plugin: &str) -> Option<u8> {
+        self.code.percent(plugin)
+    }
+
     /// Whether this program may run now, and if so who signed it. Cheap, since it is asked again and again.
     pub fn check_trust(&self, program: &Program) -> Result<String, Verdict> {
         program.code.trust.as_ref().map_or(Ok(String::new()), |trust| trust.check(&self.trust, &self.fetcher))
@@ -177,6 +184,7 @@ impl Loader {
     /// Keeps a running revision from being trimmed out of the disk cache.
     pub fn keep(&self, program: &Program) {
         self.fetcher.keep(&program.code.origin, &program.record.digest, &program.code.component_digest);
+        self.code.keep(&program.code.component_digest);
     }
 
     fn origin(&self, source: &Source, home: &Home) -> Result<Origin, Verdict> {
@@ -186,12 +194,15 @@ impl Loader {
         };
         // A Plugin resource never borrows the credentials of the user that the host runs as.
         let credentials: Arc<dyn Credentials> = match (&source.pull_secret, home) {
-            (None, Home::CommandLine(_) | Home::Yaml(_)) => Arc::new(DockerConfig),
+            (None, Home::CommandLine(_) | Home::Yaml(_)) if self.default_pull_secret.is_none() => {
+                Arc::new(DockerConfig)
+            }
             (secret, _) => {
-                Arc::new(PullSecret { cluster: self.cluster.get().cloned(), secret: secret.clone() })
+                let secrets = secret.iter().chain(&self.default_pull_secret).cloned().collect();
+                Arc::new(PullSecrets { cluster: self.cluster.get().cloned(), secrets })
             }
         };
-        Ok(self.fetcher.registry(reference.parse()?, credentials))
+        Ok(self.fetcher.registry(reference.parse()?, credentials)?)
     }
 
     fn path(&self, name: &str, home: &Home) -> Result<PathBuf, Verdict> {

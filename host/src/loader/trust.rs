@@ -124,7 +124,7 @@ impl TrustState {
         let renew = || {
             let (fetcher, origin, evidence) = (fetcher.clone(), self.origin.clone(), state.evidence.clone());
             let policies = policies.clone();
-            async move { Ok(fetcher.verify(&origin, evidence, &policies).await?) }
+            async move { Ok(fetcher.verify_again(&origin, evidence, &policies).await?) }
         };
         let renewed = if policies.can_be_satisfied() {
             state.renewal.poll((), renew)

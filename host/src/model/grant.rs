@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::{
-    admission,
+    FieldError, admission,
     manifest::{Manifest, Role},
     origin::Origin,
     plugin::{self, HttpGrant},
+    rollout::HttpPattern,
     rules::{Permissions, Verb, always_refused, resource_name},
     source::Reference,
     webhook::ReviewType,
 };
+
+use crate::json::selector::Selector;
 
 /// Namespaces, or all of them.
 pub type Namespaces = Option<BTreeSet<String>>;
@@ -31,6 +34,12 @@ pub fn intersect(granted: &Option<Vec<String>>, host: &Namespaces) -> Namespaces
 pub struct Grant {
     pub plugin: String,
     pub local: Scope,
+    /// Narrows the local namespaces to those that have these labels at the time.
+    pub namespace_labels: Option<Selector>,
+    /// For a shadow, which stores nothing: the HTTP requests that it may send.
+    pub shadow: Option<Vec<HttpPattern>>,
+    /// Whether the host may put Events of its own on the plugin's objects. The manifest need not ask for that.
+    pub has_host_events: bool,
     pub remote: Scope,
     pub remote_origins: Vec<Origin>,
     pub remote_allows_unverified_tls: bool,
@@ -70,9 +79,13 @@ pub enum GrantError {
     #[error("none of spec.permissions.namespaces is among the host's --namespace flags")]
     NoNamespace,
     #[error(
-        "a conversion webhook sees every namespace, so neither spec.permissions.namespaces nor the host's --namespace flags may be set"
+        "a conversion webhook sees every namespace, so neither spec.permissions.namespaces, namespaceSelector nor the host's --namespace flags may be set. To leave conversion to another server, remove spec.permissions.conversion"
     )]
     ConversionInSomeNamespaces,
+    #[error("an observer writes nothing, so it has nothing to compare: remove spec.shadow")]
+    ShadowingObserver,
+    #[error(transparent)]
+    Invalid(#[from] FieldError),
     #[error("the plugin asks for more than it is granted; add to {field}: {}", missing.join(", "))]
     Missing { field: &'static str, missing: Vec<String> },
 }
@@ -92,8 +105,9 @@ impl Grant {
         manifest: &Manifest,
         granted: &plugin::Permissions,
         host: &Namespaces,
+        shadow: Option<&[HttpPattern]>,
     ) -> Result<Self, GrantError> {
-        let (grant, shortfall) = Self::partial(plugin, manifest, granted, host)?;
+        let (grant, shortfall) = Self::partial(plugin, manifest, granted, host, shadow)?;
         shortfall.map_or(Ok(grant), Err)
     }
 
@@ -104,18 +118,27 @@ impl Grant {
         manifest: &Manifest,
         granted: &plugin::Permissions,
         host: &Namespaces,
+        shadow: Option<&[HttpPattern]>,
     ) -> Result<(Self, Option<GrantError>), GrantError> {
         let namespaces = intersect(&granted.namespaces, host);
         if namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
             return Err(GrantError::NoNamespace);
         }
-        let (webhooks, mut shortfall) = granted_webhooks(manifest, granted, &namespaces);
+        let (namespace_labels, observes) = (granted.namespace_labels()?, manifest.role == Role::Observer);
+        let (webhooks, mut shortfall) = match shadow {
+            Some(_) if observes => return Err(GrantError::ShadowingObserver),
+            Some(_) => Default::default(),
+            None => granted_webhooks(manifest, granted, namespaces.is_none() && namespace_labels.is_none()),
+        };
+        let rules = Permissions::granted_by(&granted.rules);
+        let covers_events =
+            [Verb::Create, Verb::Patch].iter().all(|verb| rules.allow(*verb, "", "events", ""));
         let mut scope = |asked, granted, namespaces, field| {
             let (asked, granted) = (Permissions::of(asked), Permissions::granted_by(granted));
             let (permissions, missing) = asked.narrowed_to(&granted);
             shortfall = shortfall.take().or_else(|| lacking(field, missing));
             let posts = [asked.posts(), granted.posts()];
-            Scope { permissions, namespaces, posts, read_only: manifest.role == Role::Observer, field }
+            Scope { permissions, namespaces, posts, read_only: observes, field }
         };
         let asked = &manifest.permissions;
         let remote =
@@ -125,6 +148,9 @@ impl Grant {
         let grant = Self {
             plugin: plugin.into(),
             webhooks,
+            namespace_labels,
+            shadow: shadow.map(Into::into),
+            has_host_events: covers_events && !observes && shadow.is_none(),
             local: scope(&asked.rules, &granted.rules, namespaces, "spec.permissions.rules"),
             remote: scope(
                 remote_asks.map_or(&[], |asks| &asks.rules),
@@ -148,7 +174,7 @@ impl Grant {
 fn granted_webhooks(
     manifest: &Manifest,
     granted: &plugin::Permissions,
-    namespaces: &Namespaces,
+    has_every_namespace: bool,
 ) -> (Vec<(ReviewType, String)>, Option<GrantError>) {
     let (mut covered, mut requests, mut crds) = (Vec::new(), BTreeSet::new(), Vec::new());
     for webhook in &manifest.webhooks {
@@ -156,13 +182,16 @@ fn granted_webhooks(
         covered.extend(missing.is_empty().then(|| (webhook.r#type(), webhook.name.clone())));
         requests.extend(missing);
     }
+    let mut is_too_narrow = false;
     for crd in manifest.conversions.iter().map(|conversion| &conversion.crd) {
-        match granted.conversion.contains(crd) {
-            true => covered.extend(namespaces.is_none().then(|| (ReviewType::Convert, crd.clone()))),
-            false => crds.push(crd),
+        match (granted.conversion.contains(crd), has_every_namespace) {
+            (true, true) => covered.push((ReviewType::Convert, crd.clone())),
+            (false, true) => crds.push(crd),
+            (true, false) => is_too_narrow = true,
+            // Another server converts, such as the operator that this one is taking over from.
+            (false, false) => {}
         }
     }
-    let is_too_narrow = !manifest.conversions.is_empty() && namespaces.is_some();
     let shortfall =
         lacking("spec.permissions.admission", requests).or(lacking("spec.permissions.conversion", crds));
     (covered, shortfall.or(is_too_narrow.then_some(GrantError::ConversionInSomeNamespaces)))
@@ -185,7 +214,7 @@ impl Scope {
     /// The refusal depends only on the attempt, never on what the cluster holds.
     pub fn check(&self, plugin: &str, attempt: Attempt<'_>) -> Result<(), Denial> {
         let Attempt { verb, group, resource, namespace, name } = attempt;
-        let remedy = if let Some(reason) = always_refused(verb, group, resource) {
+        let remedy: String = if let Some(reason) = always_refused(verb, group, resource) {
             reason.into()
         } else if self.read_only && verb.writes() {
             "an observer never writes".into()
@@ -201,9 +230,19 @@ impl Scope {
         } else {
             return Ok(());
         };
+        Err(Denial::new(plugin, attempt, remedy))
+    }
+}
+
+impl Denial {
+    pub fn new(
+        plugin: &str,
+        Attempt { verb, group, resource, namespace, .. }: Attempt<'_>,
+        remedy: String,
+    ) -> Self {
         let place = if namespace.is_empty() { String::new() } else { format!(" in namespace {namespace:?}") };
         let attempt = format!("{} {}{place}", verb.as_str(), resource_name(group, resource));
-        Err(Denial { plugin: plugin.into(), attempt, remedy })
+        Self { plugin: plugin.into(), attempt, remedy }
     }
 }
 

@@ -106,6 +106,9 @@ pub struct Primary {
     /// Only objects that match are cached and reconciled.
     #[serde(default, skip_serializing_if = "Selector::is_empty")]
     pub label_selector: Selector,
+    /// A key that is woken gets its pass even if its object does not match `labelSelector`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reconcile_unselected: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Path>,
     /// These also govern revisits, which count as creates.
@@ -148,7 +151,11 @@ pub struct Watch {
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Trigger {
     /// Its owners of the reconciled group and kind.
-    Owner {},
+    Owner {
+        /// Only the one that is its controller.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        only_controller: bool,
+    },
     /// The keys that it names at `path`.
     Field {
         path: Path,
@@ -208,7 +215,11 @@ pub enum Filter {
     /// Any delete, or a create or update with which this condition turns True.
     ConditionBecameTrue { condition: String },
     /// What the plugin's `filter` accepts, of the events that pass the others. Only for the reconciled kind.
-    Computed {},
+    Computed {
+        /// No object has a pass in place of a call that failed or was dropped, and a resync also calls `map`.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        strict: bool,
+    },
 }
 
 /// The plugin may do only what is asked for here and also granted by its Plugin resource.
@@ -249,13 +260,19 @@ impl Watch {
     }
 }
 
+impl Filter {
+    pub fn is_computed(&self) -> bool {
+        matches!(self, Self::Computed { .. })
+    }
+}
+
 impl Primary {
     pub fn kind(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
     }
 
     pub fn has_computed_filter(&self) -> bool {
-        self.filters.contains(&Filter::Computed {})
+        self.filters.iter().any(Filter::is_computed)
     }
 
     /// The labels that an object must have to be reconciled.

@@ -183,7 +183,7 @@ impl Manifest {
         if lists().any(|watches| watches.len() > MOST_WATCHES) {
             return refuse(format!("at most {MOST_WATCHES} are allowed"));
         }
-        if lists().flatten().any(|watch| watch.filters.contains(&Filter::Computed {})) {
+        if lists().flatten().any(|watch| watch.filters.iter().any(Filter::is_computed)) {
             return refuse("a computed filter is for the reconciled kind: use a map trigger".into());
         }
         if self.shared_watches().iter().any(|watch| watch.trigger != Trigger::None {}) {

@@ -2,9 +2,12 @@
 
 pub mod admission;
 mod error;
+pub mod explanation;
 mod field;
+pub mod findings;
 pub mod grant;
 mod key;
+pub mod labels;
 pub mod manifest;
 mod manifest_checks;
 pub mod metric;

@@ -5,23 +5,27 @@ use std::time::Duration;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{
     FieldError, Kind,
     admission::AdmissionRule,
+    labels::LabelSelector,
     manifest::{Manifest, Needs},
     names,
     origin::Origin,
     rollout::Rollout,
     rules::Rule,
-    schema::{free_form, is_default, size_between, span_between},
+    schema::{free_form, is_default, size_between, span_between, validation},
     settings::{self, SecretSetting},
     source::{Reference, Settings, Source},
     status::PluginStatus,
 };
 use crate::{
-    json::values::{depth, without_nulls},
+    json::{
+        selector::Selector,
+        values::{depth, without_nulls},
+    },
     util::units::{Size, Span},
 };
 
@@ -32,6 +36,13 @@ const DEEPEST_SETTINGS: usize = 125;
 pub const FINALIZER: &str = "pintle.dev/release";
 /// For the host's own writes.
 pub const FIELD_MANAGER: &str = "pintle";
+/// On a reconciled object, with the value `true`: stops its passes, under `spec.allowPause`.
+pub const PAUSED: &str = "pintle.dev/paused";
+/// On a reconciled object: any change of its value wakes the object.
+pub const RECONCILE: &str = "pintle.dev/reconcile";
+
+const SELECTS_SOME: &str = "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)";
+const SELECT_SOME: &str = "give at least one label, or leave the field out for all namespaces";
 
 pub fn kind() -> Kind {
     Kind::new(API_VERSION, "Plugin")
@@ -54,6 +65,7 @@ pub fn kind() -> Kind {
     printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.active.version"}"#,
     printcolumn = r#"{"name":"Revision","type":"string","jsonPath":".status.active.revision"}"#,
     printcolumn = r#"{"name":"Signer","type":"string","jsonPath":".status.active.signer"}"#,
+    printcolumn = r#"{"name":"Failing","type":"integer","jsonPath":".status.failing.count"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
@@ -86,6 +98,24 @@ pub struct PluginSpec {
     /// Stops passes and rollouts. Deletion guards go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
+    /// Lets the annotation pintle.dev/paused: "true" on an object stop its passes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_pause: bool,
+    /// Makes every pass a dry run beside the controller in charge. Status counts the objects on which they disagree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shadow: bool,
+    /// The level of the log lines of and about this plugin. Omitted: the host's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_level: Option<LogLevel>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Warn,
+    Error,
 }
 
 /// The most that the plugin may do. It gets only the part that its manifest asks for, and does not start if
@@ -97,6 +127,11 @@ pub struct Permissions {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1), inner(pattern(r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")))]
     pub namespaces: Option<Vec<String>>,
+    /// Limits them to the namespaces with these labels, and to `namespaces` too if that is set. Whoever can label a
+    /// namespace can make it join or leave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-validations" = validation(SELECTS_SOME, SELECT_SOME)))]
+    pub namespace_selector: Option<LabelSelector>,
     /// As in a ClusterRole. Rules on cluster-scoped kinds apply whatever `namespaces` says.
     #[serde(default)]
     pub rules: Vec<Rule>,
@@ -251,7 +286,16 @@ impl Permissions {
         }
     }
 
+    pub fn namespace_labels(&self) -> Result<Option<Selector>, FieldError> {
+        let field = "spec.permissions.namespaceSelector";
+        match self.namespace_selector.as_ref().map(LabelSelector::parse).transpose() {
+            Ok(Some(labels)) if labels.is_empty() => Err(FieldError::new(field, SELECT_SOME)),
+            parsed => parsed.map_err(|why| FieldError::new(field, why)),
+        }
+    }
+
     fn validate(&self) -> Result<(), FieldError> {
+        self.namespace_labels()?;
         if self.namespaces.as_ref().is_some_and(Vec::is_empty) {
             return Err(FieldError::new(
                 "spec.permissions.namespaces",
@@ -278,8 +322,20 @@ impl Plugin {
         super::check_envelope(document)?;
         // A key with no value is absent, as it is to the API server, except where that would mean "all".
         let mut present = without_nulls(document);
-        if document.pointer("/spec/permissions/namespaces") == Some(&Value::Null) {
-            present["spec"]["permissions"]["namespaces"] = Value::Array(Vec::new());
+        for (field, empty) in [("namespaces", json!([])), ("namespaceSelector", json!({}))] {
+            if document["spec"]["permissions"].get(field) == Some(&Value::Null) {
+                present["spec"]["permissions"][field] = empty;
+            }
+        }
+        let mut labels = document["spec"]["permissions"]["namespaceSelector"]["matchLabels"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        if let Some((name, _)) = labels.find(|(_, value)| value.is_null()) {
+            return Err(FieldError::new(
+                "spec.permissions.namespaceSelector",
+                format!("the label {name:?} has no value"),
+            ));
         }
         let Document { spec } = super::from_value(&present)?;
         let plugin = Self { spec, ..Self::without_spec(document)? };
@@ -315,5 +371,11 @@ impl Plugin {
 
     pub fn name(&self) -> &str {
         self.metadata.name.as_deref().unwrap_or_default()
+    }
+}
+
+impl From<LogLevel> for tracing::Level {
+    fn from(level: LogLevel) -> Self {
+        [Self::DEBUG, Self::INFO, Self::WARN, Self::ERROR][level as usize]
     }
 }

@@ -7,11 +7,27 @@ use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 use wildmatch::WildMatch;
 
-use super::{FieldError, Key, revision::RevisionStatus, schema::is_default};
+use super::{
+    FieldError, Key,
+    revision::RevisionStatus,
+    schema::{is_default, validation},
+};
 use crate::util::units::Span;
 
 /// Holds the revision that may go ahead after its preview.
 pub const APPROVED: &str = "pintle.dev/approved";
+/// Holds `REVISION:STEP`, which ends the wait of the steps up to that one, or `REVISION` for all steps.
+pub const PROMOTED: &str = "pintle.dev/promoted";
+/// Holds the revision that is to be rolled back.
+pub const ABORTED: &str = "pintle.dev/aborted";
+
+/// Whether the value of [`PROMOTED`] covers this step, counted from 1.
+pub fn promotes(annotation: &str, revision: &str, step: usize) -> bool {
+    match annotation.split_once(':') {
+        Some((named, last)) => named == revision && last.trim().parse().is_ok_and(|last: usize| step <= last),
+        None => annotation == revision,
+    }
+}
 
 /// How a new revision takes over. Omitted: at once. Going back to the previous revision is always at once.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +36,7 @@ pub struct Rollout {
     /// Dry-run it on every object, then wait until the annotation pintle.dev/approved holds its revision.
     #[serde(default, skip_serializing_if = "is_default")]
     pub preview: bool,
-    /// HTTP requests that a preview may really send, such as "GET *" or "POST */v3/auth/tokens". The pattern
+    /// HTTP requests that a preview or a shadow may really send, such as "GET *" or "POST */v3/auth/tokens". The pattern
     /// is matched against the URL without its query.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>", inner(pattern(r"^(\*|[A-Z]+) [!-~]+$")))]
@@ -38,14 +54,21 @@ pub struct Rollout {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = validation("has(self.hold) != (has(self.waitForPromotion) && self.waitForPromotion)", HOLD_OR_WAIT)))]
 pub struct Step {
     /// The share of objects, chosen by a hash of namespace and name.
     #[schemars(range(min = 1, max = 100))]
     pub percent: u32,
     /// The least time to stay at this step. It also lasts until each of its objects has had a pass.
-    pub hold: Span,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Span>,
+    /// Instead of a hold: stay until `pintle promote`, or the annotation pintle.dev/promoted, ends the step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wait_for_promotion: bool,
 }
+
+const HOLD_OR_WAIT: &str = "a step needs either hold or waitForPromotion: true";
 
 impl Rollout {
     pub fn max_failure_percent(&self) -> u32 {
@@ -59,6 +82,9 @@ impl Rollout {
                 "spec.rollout.steps",
                 "percents must be from 1 to 100, and must not shrink",
             ));
+        }
+        if self.steps.iter().any(|step| step.hold.is_some() == step.wait_for_promotion) {
+            return Err(FieldError::new("spec.rollout.steps", HOLD_OR_WAIT));
         }
         if self.max_failure_percent() > 100 {
             return Err(FieldError::new("spec.rollout.maxFailurePercent", "must be at most 100"));

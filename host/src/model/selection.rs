@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::{
     Key, Kind, Target,
-    manifest::{Manifest, Watch},
+    manifest::{Filter, Manifest, Watch},
 };
 use crate::{json::selector::Selector, util::units::Span};
 
@@ -21,7 +21,9 @@ pub struct Selected {
     pub name: Arc<str>,
     pub kind: Kind,
     pub claimed_labels: Selector,
+    pub reconciles_unselected: bool,
     pub has_computed_filter: bool,
+    pub has_strict_filter: bool,
     pub resync: Span,
     concurrency: Option<u32>,
     /// Where its watches are. The first is on its own kind.
@@ -42,7 +44,9 @@ impl Selection {
                 name: controller.name.into(),
                 kind: controller.kind.kind(),
                 claimed_labels: controller.kind.claimed_labels(),
+                reconciles_unselected: controller.kind.reconcile_unselected,
                 has_computed_filter: controller.kind.has_computed_filter(),
+                has_strict_filter: controller.kind.filters.contains(&Filter::Computed { strict: true }),
                 resync: controller.resync.unwrap_or(manifest.resync),
                 concurrency: controller.concurrency.map(Into::into),
                 watches: first..selection.watches.len(),

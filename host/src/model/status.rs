@@ -3,7 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, revision::RevisionStatus, rollout::Candidate, schema::is_default, source::Reference};
+use super::{
+    Kind,
+    findings::{Failing, ShadowStatus},
+    revision::RevisionStatus,
+    rollout::Candidate,
+    schema::is_default,
+    source::Reference,
+};
 use crate::util::{
     backoff::Backoff,
     task::Retried,
@@ -39,6 +46,10 @@ pub struct PluginStatus {
     pub guards: Vec<GuardStatus>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub webhooks: WebhookStatus,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failing: Option<Failing>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<ShadowStatus>,
     /// Ready, and Reconciling and Stalled as kstatus defines them.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -76,6 +87,10 @@ pub struct HostStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub seen_at: Option<jiff::Timestamp>,
+    /// Where it serves /explain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub address: Option<std::net::SocketAddr>,
 }
 
 impl HostStatus {
@@ -141,6 +156,7 @@ pub struct Condition {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 pub enum Reason {
     Running,
+    Shadowing,
     Loading,
     FetchFailed,
     Untrusted,
@@ -150,6 +166,7 @@ pub enum Reason {
     KindConflict,
     Degraded,
     AwaitingApproval,
+    AwaitingPromotion,
     RollingOut,
     RolledBack,
     Suspended,
@@ -167,6 +184,10 @@ impl Reason {
         Verdict { reason: self, message: shorten(&printable(&message.to_string()), 2000) }
     }
 
+    pub fn is_ready(self) -> bool {
+        matches!(self, Self::Running | Self::Shadowing)
+    }
+
     /// Whether things are expected to move on with no change to the spec.
     pub fn is_reconciling(self) -> bool {
         matches!(
@@ -176,6 +197,7 @@ impl Reason {
                 | Self::WaitingForCRD
                 | Self::Degraded
                 | Self::AwaitingApproval
+                | Self::AwaitingPromotion
                 | Self::RollingOut
                 | Self::NoHost
         )
@@ -228,7 +250,7 @@ impl PluginStatus {
     pub fn conclude(&mut self, verdict: &Verdict, generation: i64, now: &str) {
         let reason = verdict.reason;
         let holding = [
-            ("Ready", reason == Reason::Running),
+            ("Ready", reason.is_ready()),
             ("Reconciling", reason.is_reconciling()),
             ("Stalled", reason.is_stalled()),
         ];
@@ -256,7 +278,9 @@ impl Retried for Verdict {
         match self.reason {
             // Only a compiler that ran out of time or memory would do better a second time.
             Reason::InvalidPlugin => Backoff::millis(60_000, 3_600_000),
-            Reason::FetchFailed | Reason::Untrusted => Backoff::millis(1000, 60_000),
+            Reason::FetchFailed => Backoff::millis(1000, 60_000),
+            // A signature often follows a push at once. After that, a change of policy or file is noticed without asking.
+            Reason::Untrusted => Backoff::millis(1000, 600_000),
             // Each try lists as much as the limit allows.
             Reason::LimitExceeded => Backoff::millis(15_000, 300_000),
             _ => Backoff::millis(500, 5000),

@@ -5,15 +5,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::FieldError;
+use super::{FieldError, status::Condition};
+use crate::util::text::{printable, shorten};
 
 /// Whose signatures let a plugin run. A plugin runs if any policy that matches it is satisfied.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
-#[kube(group = "pintle.dev", version = "v1alpha1", kind = "TrustPolicy", category = "pintle")]
+#[kube(
+    group = "pintle.dev",
+    version = "v1alpha1",
+    kind = "TrustPolicy",
+    status = "TrustPolicyStatus",
+    category = "pintle"
+)]
 #[kube(doc = "Says whose signatures a Pintle host accepts, and for which plugins.")]
 #[kube(
     printcolumn = r#"{"name":"Match","type":"string","jsonPath":".spec.match"}"#,
-    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#
 )]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct TrustPolicySpec {
@@ -55,6 +64,39 @@ pub struct TrustedIdentity {
     /// The certificate's whole URI or e-mail address. A * stands for any text.
     #[schemars(length(min = 1))]
     pub subject_pattern: String,
+}
+
+/// What a host that requires signatures has made of the spec.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TrustPolicyStatus {
+    /// The generation that this status is about.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// Ready, which is False if any part of the policy can have no effect. The other parts stay in force.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl TrustPolicyStatus {
+    /// The status that follows this one.
+    pub fn concluding(&self, problems: &[String], generation: i64, now: &str) -> Self {
+        let (status, reason, message) = match problems {
+            [] => ("True", "Valid", "all of it is in force".into()),
+            _ => ("False", "Invalid", shorten(&printable(&problems.join("; ")), 2000)),
+        };
+        let unchanged = self.conditions.iter().find(|old| old.status == status);
+        let ready = Condition {
+            r#type: "Ready".into(),
+            status: status.into(),
+            reason: reason.into(),
+            message,
+            observed_generation: generation,
+            last_transition_time: unchanged.map_or(now, |old| &old.last_transition_time).into(),
+        };
+        Self { observed_generation: generation, conditions: vec![ready] }
+    }
 }
 
 impl TrustPolicy {

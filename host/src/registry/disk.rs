@@ -1,11 +1,11 @@
 //! The on-disk cache. It holds native code, so it is private to the host's user and every entry is checksummed.
 //!
-//! An entry is `v1/SECTION/NAME`: the SHA-256 of its name and contents, then the contents. One that is missing or
-//! damaged is simply made again.
+//! An entry is `v1/SECTION/NAME`: the SHA-256 of its name and contents, then the contents. Machine code has its
+//! checksum last, so that its file can be mapped. An entry that is missing or damaged is simply made again.
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::Read,
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     time::SystemTime,
@@ -92,37 +92,60 @@ impl DiskCache {
     }
 
     pub fn get(&self, section: Section, name: &str) -> Option<Vec<u8>> {
-        let path = self.path(section, name)?;
-        if !self.is_private() {
-            return None;
-        }
-        // The checksum has no key, so only its owner vouches for native code. The rest is checked by digest.
-        let is_safe = |file: &File| {
-            !matches!(section, Section::Compiled) || file.metadata().is_ok_and(|entry| is_own(&entry))
-        };
-        let mut file = File::open(&path).ok().filter(is_safe)?;
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).ok()?;
-        if bytes
-            .split_at_checked(SHA256_OUTPUT_LEN)
-            .is_none_or(|(sum, contents)| sum != checksum(name, contents).as_ref())
-        {
-            tracing::warn!(file = %path.display(), "discarding a damaged cache entry");
-            fs::remove_file(&path).ok();
-            return None;
-        }
-        self.touch(section, name);
+        let path = self.path(section, name).filter(|_| self.is_private())?;
+        let mut bytes = fs::read(&path).ok()?;
+        let parts = bytes.split_at_checked(SHA256_OUTPUT_LEN);
+        let is_whole = parts.is_some_and(|(sum, contents)| is_checksum(sum, name, contents));
+        self.keep_if(is_whole, &path)?;
         bytes.drain(..SHA256_OUTPUT_LEN);
         Some(bytes)
     }
 
+    /// The file that starts with this machine code, if it is whole.
+    pub fn code(&self, name: &str) -> Option<PathBuf> {
+        let path = self.code_path(name).filter(|_| self.is_private())?;
+        let mut file = File::open(&path).ok()?;
+        // The checksum has no key, so only its owner vouches for native code. The rest is checked by digest.
+        let length = file.metadata().ok().filter(is_own)?.len();
+        let mut stored = [0; SHA256_OUTPUT_LEN];
+        let sum = checksum(name, (&mut file).take(length.saturating_sub(stored.len() as u64))).ok()?;
+        self.keep_if(file.read_exact(&mut stored).is_ok() && sum.as_ref() == stored, &path)?;
+        Some(path)
+    }
+
     /// A failure is only logged, since the host works without its cache.
     pub fn put(&self, section: Section, name: &str, contents: &[u8]) {
-        let Some(path) = self.path(section, name) else { return };
+        if let Some((path, sum)) = self.path(section, name).zip(checksum(name, contents).ok()) {
+            self.write(&path, &[sum.as_ref(), contents]);
+        }
+    }
+
+    pub fn put_code(&self, name: &str, code: &[u8]) {
+        if let Some((path, sum)) = self.code_path(name).zip(checksum(name, code).ok()) {
+            self.write(&path, &[code, sum.as_ref()]);
+        }
+    }
+
+    /// Older hosts that share the directory would take it for a damaged entry of theirs, but for the suffix.
+    fn code_path(&self, name: &str) -> Option<PathBuf> {
+        self.path(Section::Compiled, &format!("{name}-mapped"))
+    }
+
+    fn keep_if(&self, is_whole: bool, path: &Path) -> Option<()> {
+        if is_whole {
+            touch(path);
+        } else {
+            tracing::warn!(file = %path.display(), "discarding a damaged cache entry");
+            fs::remove_file(path).ok();
+        }
+        is_whole.then_some(())
+    }
+
+    fn write(&self, path: &Path, parts: &[&[u8]]) {
         let write = || -> Result<()> {
             let directory = path.parent().context("an entry has a section")?;
             DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-            Ok(file::write_atomically(&path, 0o600, &[checksum(name, contents).as_ref(), contents])?)
+            Ok(file::write_atomically(path, 0o600, parts)?)
         };
         match write() {
             Ok(()) => self.trim(),
@@ -132,11 +155,14 @@ impl DiskCache {
         }
     }
 
+    /// Marks machine code as in use.
+    pub fn touch_code(&self, name: &str) {
+        self.code_path(name).iter().for_each(|path| touch(path));
+    }
+
     /// Marks an entry as in use.
     pub fn touch(&self, section: Section, name: &str) {
-        if let Some(path) = self.path(section, name) {
-            File::open(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
-        }
+        self.path(section, name).iter().for_each(|path| touch(path));
     }
 
     /// In a shared parent, someone could have swapped the directory since it was opened.
@@ -176,8 +202,22 @@ fn is_own(metadata: &fs::Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
-fn checksum(name: &str, contents: &[u8]) -> digest::Digest {
-    let mut context = digest::Context::new(&SHA256);
-    [name.as_bytes(), &[0], contents].iter().for_each(|part| context.update(part));
-    context.finish()
+fn touch(path: &Path) {
+    File::open(path).and_then(|file| file.set_modified(SystemTime::now())).ok();
+}
+
+fn is_checksum(sum: &[u8], name: &str, contents: &[u8]) -> bool {
+    checksum(name, contents).is_ok_and(|own| own.as_ref() == sum)
+}
+
+/// It reads in pieces, since machine code can take hundreds of megabytes.
+fn checksum(name: &str, mut contents: impl Read) -> io::Result<digest::Digest> {
+    let (mut context, mut piece) = (digest::Context::new(&SHA256), vec![0; 64 << 10]);
+    [name.as_bytes(), &[0]].iter().for_each(|part| context.update(part));
+    loop {
+        match contents.read(&mut piece)? {
+            0 => return Ok(context.finish()),
+            length => context.update(&piece[..length]),
+        }
+    }
 }

@@ -66,9 +66,13 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub fn registry(&self, reference: Reference, credentials: Arc<dyn Credentials>) -> Origin {
-        let repository = Repository::to_pull(&self.registries, reference, credentials);
-        Origin::Registry(Arc::new(repository.showing_progress(self.shows_progress)))
+    pub fn registry(
+        &self,
+        reference: Reference,
+        credentials: Arc<dyn Credentials>,
+    ) -> Result<Origin, Failure> {
+        let repository = Repository::to_pull(&self.registries, reference, credentials)?;
+        Ok(Origin::Registry(Arc::new(repository.showing_progress(self.shows_progress))))
     }
 
     /// With a digest, given here or in the reference, the disk cache is tried first and may be enough. With
@@ -79,7 +83,9 @@ impl Fetcher {
         pinned: Option<&str>,
         policies: Option<&Policies>,
     ) -> Result<Fetched, Failure> {
-        let pulling = |failure: Failure| failure.during(format!("cannot pull {origin}"));
+        let mirror = if let Origin::Registry(repository) = origin { repository.mirror() } else { None };
+        let mirror = mirror.map(|mirror| format!(" from its mirror {mirror}")).unwrap_or_default();
+        let pulling = |failure: Failure| failure.during(format!("cannot pull {origin}{mirror}"));
         let (pinned, content, layer) = match origin {
             Origin::File { path, .. } => (pinned, self.file(path.clone(), pinned).await?, None),
             Origin::Registry(repository) => {
@@ -114,8 +120,21 @@ impl Fetcher {
         Ok(Fetched { evidence, signer, component, component_digest: layer.digest })
     }
 
+    /// For code that was fetched a while ago.
+    pub async fn verify_again(
+        &self,
+        origin: &Origin,
+        evidence: Evidence,
+        policies: &Policies,
+    ) -> Result<(Evidence, String), Failure> {
+        if let Origin::Registry(repository) = origin {
+            repository.log_out();
+        }
+        self.verify(origin, evidence, policies).await
+    }
+
     /// Judges by the signatures that the origin has now, and stores them if they suffice.
-    pub async fn verify(
+    async fn verify(
         &self,
         origin: &Origin,
         evidence: Evidence,

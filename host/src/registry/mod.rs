@@ -1,13 +1,17 @@
 //! Fetches components, verifies them and keeps them on disk. Knows nothing of wasm or controllers.
 
 mod artifact;
+mod challenge;
 mod credentials;
 mod disk;
 mod evidence;
 mod fetcher;
 mod keyless;
+mod mirror;
+mod pattern;
 mod policy;
 mod publication;
+mod recent;
 mod reference;
 mod referrers;
 mod repository;
@@ -15,10 +19,11 @@ mod session;
 mod signature;
 mod transport;
 
-pub use credentials::{Credentials, DockerConfig, Login};
+pub use credentials::{Credentials, DockerConfig, Login, Logins, from_pull_secret};
 pub use disk::{DiskCache, Section};
 pub use evidence::Evidence;
 pub use fetcher::{Fetched, Fetcher, Origin, signature_path};
+pub use mirror::Mirror;
 pub use policy::{Policies, Policy, Refusal};
 pub use publication::Publication;
 pub use reference::{Reference, SCHEME};

@@ -4,18 +4,15 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use sigstore_crypto::{KeyAlgorithm, SigningScheme, VerificationKey, validate_raw_public_key};
 use sigstore_types::DerPublicKey;
-use wildmatch::WildMatchPattern;
 
 use super::{
     Evidence,
     keyless::{Authority, Identity, pair},
+    pattern::{Pattern, can_match},
     printable,
     signature::Claim,
 };
 use crate::model::trust::{TrustPolicy, TrustPolicySpec};
-
-/// Only `*` is special, since a `?` is at home in a URI.
-type Pattern = WildMatchPattern<'*', '\0'>;
 
 /// The reasons why some signatures do not suffice.
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +68,20 @@ impl Policy {
         });
         let patterns = spec.patterns.iter().map(|pattern| Pattern::new(pattern)).collect();
         Self { title, spec, patterns, keys, authority, flaws }
+    }
+
+    /// Its flaws, and whatever else keeps it from doing what it seems to.
+    pub fn problems(&self) -> Vec<String> {
+        let vain = self.spec.patterns.iter().filter(|pattern| !can_match(pattern)).map(|pattern| {
+            let form = "REGISTRY/REPOSITORY in lower case, with no scheme, tag or digest, or file:NAME";
+            format!("the pattern {:?} can match nothing: a name is {form}", printable(pattern))
+        });
+        let keys: BTreeSet<_> = self.keys.iter().map(|(_, schemes)| schemes[0].as_bytes()).collect();
+        let signers = keys.len() + self.authority.as_ref().map_or(0, |_| self.spec.keyless.len());
+        let needed = self.threshold();
+        let unreachable = (signers < needed)
+            .then(|| format!("its threshold of {needed} cannot be reached, since the number of distinct, usable signers is {signers}"));
+        self.flaws.iter().cloned().chain(vain).chain(unreachable).collect()
     }
 
     fn threshold(&self) -> usize {

@@ -1,39 +1,55 @@
 use std::{fmt, str::FromStr};
 
+use url::Url;
+
 use super::{Failure, is_digest, printable};
 
 /// Tells a reference from a file on the command line.
 pub const SCHEME: &str = "oci://";
 
+const HUB: &str = "docker.io";
+const HUB_HOST: &str = "index.docker.io";
+
 /// `REGISTRY/REPOSITORY` with a tag, a digest or both. With neither, the tag is `latest`.
+///
+/// It takes what crane does, which is more than the OCI grammar.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reference(oci_spec::distribution::Reference);
+pub struct Reference {
+    registry: String,
+    repository: String,
+    tag: Option<String>,
+    digest: Option<String>,
+}
 
 impl Reference {
     /// As users write it, which for Docker Hub is not where requests go.
     pub fn registry(&self) -> &str {
-        self.0.registry()
+        &self.registry
     }
 
     pub(super) fn host(&self) -> &str {
-        self.0.resolve_registry()
+        if self.is_on_hub() { HUB_HOST } else { &self.registry }
+    }
+
+    pub(super) fn is_on_hub(&self) -> bool {
+        self.registry == HUB
     }
 
     pub fn repository(&self) -> &str {
-        self.0.repository()
+        &self.repository
     }
 
     /// What a policy's patterns are matched against.
     pub fn name(&self) -> String {
-        format!("{}/{}", self.registry(), self.repository())
+        format!("{}/{}", self.registry, self.repository)
     }
 
     pub fn digest(&self) -> Option<&str> {
-        self.0.digest()
+        self.digest.as_deref()
     }
 
     pub(super) fn tag(&self) -> &str {
-        self.0.tag().unwrap_or("latest")
+        self.tag.as_deref().unwrap_or("latest")
     }
 }
 
@@ -46,26 +62,52 @@ impl FromStr for Reference {
             Failure::Invalid(format!("{:?} is not an OCI reference: {why}. Write {form}", printable(text)))
         };
         let bare = text.strip_prefix(SCHEME).unwrap_or(text);
-        let parsed =
-            bare.parse::<oci_spec::distribution::Reference>().map_err(|error| invalid(&error.to_string()))?;
         // Code is never fetched from a registry that was only implied.
-        if !bare.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']) || first == "localhost")
-        {
-            return Err(invalid("it names no registry"));
-        }
+        let named =
+            bare.split_once('/').filter(|(first, _)| first.contains(['.', ':']) || *first == "localhost");
+        let (registry, rest) = named.ok_or_else(|| invalid("it names no registry"))?;
+        let (rest, digest) = rest.split_once('@').map_or((rest, None), |(rest, digest)| (rest, Some(digest)));
+        let (repository, tag) = rest.split_once(':').map_or((rest, None), |(name, tag)| (name, Some(tag)));
+        // A URL would resolve `..`, and so lead to another repository than the one that a policy matched.
+        let is_word = |word: &str, longest| {
+            let is_plain = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+            is_plain && word.len() <= longest && !["", ".", ".."].contains(&word)
+        };
+        let is_host = registry.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
         if !bare.is_ascii() {
             return Err(invalid("it is not ASCII"));
         }
-        if parsed.digest().is_some_and(|digest| !is_digest(digest)) {
+        if !is_host || registry.ends_with(':') || Url::parse(&format!("https://{registry}")).is_err() {
+            return Err(invalid("its registry is not a host with an optional port"));
+        }
+        if repository.len() > 255
+            || repository.contains(char::is_uppercase)
+            || !repository.split('/').all(|part| is_word(part, 255))
+        {
+            return Err(invalid("its repository is not a path of lower-case letters, digits and -_."));
+        }
+        if tag.is_some_and(|tag| !is_word(tag, 128)) {
+            return Err(invalid("its tag is not up to 128 letters, digits and -_."));
+        }
+        if digest.is_some_and(|digest| !is_digest(digest)) {
             return Err(invalid("its digest is not SHA-256 in lower case"));
         }
-        Ok(Self(parsed))
+        let registry = if registry == HUB_HOST { HUB } else { registry };
+        let library = if registry == HUB && !repository.contains('/') { "library/" } else { "" };
+        Ok(Self {
+            registry: registry.into(),
+            repository: format!("{library}{repository}"),
+            tag: tag.or(digest.is_none().then_some("latest")).map(Into::into),
+            digest: digest.map(Into::into),
+        })
     }
 }
 
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(&self.name())?;
+        self.tag.iter().try_for_each(|tag| write!(f, ":{tag}"))?;
+        self.digest.iter().try_for_each(|digest| write!(f, "@{digest}"))
     }
 }
 

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use http::{
     Method, StatusCode,
-    header::{LINK, LOCATION},
+    header::{CONTENT_TYPE, LINK, LOCATION},
 };
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{
     Credentials, Failure, Reference, Registries,
     artifact::{Descriptor, IMAGE_INDEX, IMAGE_MANIFEST, Manifest},
-    digest, is_digest, printable,
+    digest, is_digest, mirror, printable,
     session::Session,
     transport::{Reply, Request},
 };
@@ -25,18 +25,27 @@ const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, applic
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
 
 pub struct Repository {
+    /// As it was written. The session may be with a mirror.
+    reference: Reference,
     session: Session,
     shows_progress: bool,
 }
 
 impl Repository {
-    pub fn to_pull(registries: &Arc<Registries>, reference: Reference, login: Arc<dyn Credentials>) -> Self {
-        Self { session: Session::new(registries.clone(), login, reference, "pull"), shows_progress: false }
+    pub fn to_pull(
+        registries: &Arc<Registries>,
+        reference: Reference,
+        login: Arc<dyn Credentials>,
+    ) -> Result<Self, Failure> {
+        let session =
+            Session::new(registries.clone(), login, mirror::locate(&registries.mirrors, &reference)?, "pull");
+        Ok(Self { reference, session, shows_progress: false })
     }
 
     pub fn to_push(registries: &Arc<Registries>, reference: Reference, login: Arc<dyn Credentials>) -> Self {
         Self {
-            session: Session::new(registries.clone(), login, reference, "pull,push"),
+            session: Session::new(registries.clone(), login, reference.clone(), "pull,push"),
+            reference,
             shows_progress: true,
         }
     }
@@ -47,11 +56,44 @@ impl Repository {
     }
 
     pub fn reference(&self) -> &Reference {
-        &self.session.reference
+        &self.reference
+    }
+
+    pub(super) fn mirror(&self) -> Option<String> {
+        Some(self.session.reference.name()).filter(|name| *name != self.reference.name())
     }
 
     /// By tag or digest. `None` if the registry says that there is none.
     pub(super) async fn manifest(&self, id: &str) -> Result<Option<Bytes>, Failure> {
+        if is_digest(id) {
+            return self.download(id).await;
+        }
+        // A HEAD counts towards no quota.
+        let request = Request::new(Method::HEAD, self.session.url(&format!("manifests/{id}"))?);
+        let reply = self.session.send(&Request { accept: MANIFEST_TYPES, ..request }).await?;
+        let digest = match reply.status.as_u16() {
+            404 => return Ok(None),
+            // Storage that it redirects to may allow only GET, and only a GET's refusal says why.
+            _ if !reply.status.is_success() => None,
+            _ => reply.headers.get("docker-content-digest").cloned(),
+        };
+        if let Some(digest) =
+            digest.as_ref().and_then(|digest| digest.to_str().ok()).filter(|digest| is_digest(digest))
+            && let Some(manifest) = self.download(digest).await?
+        {
+            return Ok(Some(manifest));
+        }
+        self.download(id).await
+    }
+
+    pub(super) fn log_out(&self) {
+        self.session.log_out();
+    }
+
+    async fn download(&self, id: &str) -> Result<Option<Bytes>, Failure> {
+        if let Some(known) = self.session.registries.recent.get(id) {
+            return Ok(Some(known));
+        }
         let request = Request::new(Method::GET, self.session.url(&format!("manifests/{id}"))?);
         let Some(manifest) =
             self.get(Request { accept: MANIFEST_TYPES, limit: LARGEST_MANIFEST, ..request }).await?
@@ -66,6 +108,7 @@ impl Repository {
         if is_digest(id) {
             check("manifest", &manifest, id)?;
         }
+        self.session.registries.recent.add(&manifest);
         Ok(Some(manifest))
     }
 
@@ -94,8 +137,12 @@ impl Repository {
                 return Ok(referrers);
             }
             let reply = reply.success()?;
+            // A server that answers every path with a web page.
+            if reply.headers.get(CONTENT_TYPE).is_some_and(|own| own.as_bytes().starts_with(b"text/html")) {
+                return Ok(referrers);
+            }
             referrers.extend(Manifest::parse(&reply.body)?.manifests.unwrap_or_default());
-            match next_page(&reply).and_then(|link| url.join(link).ok()) {
+            match next_page(&reply).and_then(|link| reply.url.join(link).ok()) {
                 Some(next) if next.origin() == url.origin() => url = next,
                 _ => return Ok(referrers),
             }
@@ -110,11 +157,10 @@ impl Repository {
             return Ok(());
         }
         let (uploads, octets) = (self.session.url("blobs/uploads/")?, "application/octet-stream");
-        let start =
-            Request { body: Some((octets, Bytes::new())), ..Request::new(Method::POST, uploads.clone()) };
+        let start = Request { body: Some((octets, Bytes::new())), ..Request::new(Method::POST, uploads) };
         let started = self.session.send(&start).await?.success()?;
         let location =
-            started.headers.get(LOCATION).and_then(|value| uploads.join(value.to_str().ok()?).ok());
+            started.headers.get(LOCATION).and_then(|value| started.url.join(value.to_str().ok()?).ok());
         let mut location = location
             .ok_or_else(|| Failure::Unavailable("the registry did not say where to upload to".into()))?;
         location.query_pairs_mut().append_pair("digest", &digest);

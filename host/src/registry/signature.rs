@@ -38,6 +38,10 @@ pub enum ClaimError {
     Unreadable(String),
     #[error("an attestation of type {0} does not count as a signature")]
     Attestation(String),
+    #[error(
+        "a signature is in cosign's old bundle format. Sign again with --new-bundle-format, which is the default from cosign 3"
+    )]
+    OldFormat,
 }
 
 impl Signature {
@@ -66,7 +70,11 @@ impl Signature {
                 Ok(Claim { statement: Some(payload.clone().into()), signature, keyless: None })
             }
             Self::Bundle(json) => {
-                let bundle = Bundle::from_json(json).map_err(|error| unreadable(&error))?;
+                let is_old = || {
+                    serde_json::from_str::<Value>(json).is_ok_and(|own| own["base64Signature"].is_string())
+                };
+                let bundle = Bundle::from_json(json)
+                    .map_err(|error| if is_old() { ClaimError::OldFormat } else { unreadable(&error) })?;
                 let (statement, signature) = match &bundle.content {
                     SignatureContent::DsseEnvelope(envelope) => {
                         let signed = signed_digests(&envelope.payload_type, envelope.payload.as_bytes())?;

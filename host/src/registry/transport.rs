@@ -3,26 +3,36 @@
 //! The oci-client crate is not used, because it reads manifests of any size and reports a refused or
 //! throttled search for signatures as an empty one.
 
-use std::{sync::OnceLock, time::Duration};
+use std::{
+    sync::{LazyLock, OnceLock},
+    time::Duration,
+};
 
 use bytes::Bytes;
 use http::{
-    HeaderMap, Method, StatusCode,
-    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER},
+    HeaderMap, HeaderValue, Method, StatusCode,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER},
 };
 use indicatif::ProgressBar;
-use reqwest::{Body, Client, RequestBuilder};
+use reqwest::{Body, Client, Response, redirect};
 use serde_json::Value;
 use tokio::time::timeout;
 use url::Url;
 
-use super::{Failure, printable};
-use crate::util::{backoff::Backoff, text::describe, tls::Roots, units::Size};
+use super::{Failure, Mirror, printable, recent::Recent};
+use crate::util::{
+    backoff::Backoff,
+    proxy::{InvalidProxy, Proxies},
+    text::describe,
+    tls::{Roots, Tls},
+    units::Size,
+};
 
 const CONNECT: Duration = Duration::from_secs(10);
 const SILENCE: Duration = Duration::from_secs(30);
 const WHOLE_REQUEST: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 3;
+const MOST_REDIRECTS: usize = 10;
 const RETRY: Backoff = Backoff::millis(250, 2000);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 const LARGEST_ASIDE: Size = Size(256 << 10);
@@ -34,13 +44,15 @@ pub struct Registries {
     roots: Roots,
     /// Those that speak plain HTTP, as `HOST:PORT`.
     insecure: Vec<String>,
+    pub(super) mirrors: Vec<Mirror>,
+    pub(super) recent: Recent,
     secure_client: OnceLock<Result<Client, Failure>>,
     insecure_client: OnceLock<Result<Client, Failure>>,
 }
 
 impl Registries {
-    pub fn new(roots: Roots, insecure: Vec<String>) -> Self {
-        Self { roots, insecure, ..Self::default() }
+    pub fn new(roots: Roots, insecure: Vec<String>, mirrors: Vec<Mirror>) -> Self {
+        Self { roots, insecure, mirrors, ..Self::default() }
     }
 
     pub(super) fn is_secure(&self, registry: &str) -> bool {
@@ -52,7 +64,7 @@ impl Registries {
         &self,
         registry: &str,
         request: &Request,
-        authorization: &Authorization,
+        authorization: Option<&HeaderValue>,
     ) -> Result<Reply, Failure> {
         let client = self.client(self.is_secure(registry))?;
         let mut failures = 0;
@@ -62,7 +74,7 @@ impl Registries {
                 .map_err(|why| Self::unreachable(registry, &request.url, &why.to_string()));
             failures += 1;
             let asked_to_wait = match &result {
-                Ok(reply) if matches!(reply.status.as_u16(), 408 | 429 | 500 | 502..=504) => {
+                Ok(reply) if matches!(reply.status.as_u16(), 408 | 429 | 499 | 500 | 502..=504 | 522) => {
                     reply.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok())
                 }
                 Ok(_) => return result,
@@ -88,19 +100,19 @@ impl Registries {
     }
 
     fn client(&self, secure: bool) -> Result<Client, Failure> {
-        let build = |roots: &Roots| {
-            roots.client().https_only(secure).connect_timeout(CONNECT).timeout(WHOLE_REQUEST).build()
+        let build = || {
+            let builder = Tls::trusting(&self.roots)
+                .client()
+                .proxy(PROXIES.clone().into_rule())
+                .redirect(redirect::Policy::none());
+            let client = builder.https_only(secure).connect_timeout(CONNECT).timeout(WHOLE_REQUEST).build();
+            client.map_err(|error| Failure::Unavailable(ExchangeError::from(error).to_string()))
         };
-        let client = || match build(&self.roots) {
-            Err(_) if !secure => build(&Roots::none()),
-            built => built,
-        };
-        let once = if secure { &self.secure_client } else { &self.insecure_client };
-        let unusable =
-            |error| Failure::Unavailable(format!("{}. Pass --ca-bundle", ExchangeError::from(error)));
-        once.get_or_init(|| client().map_err(unusable)).clone()
+        if secure { &self.secure_client } else { &self.insecure_client }.get_or_init(build).clone()
     }
 }
+
+static PROXIES: LazyLock<Proxies> = LazyLock::new(|| Proxies::from_environment().or_all());
 
 pub struct Request {
     pub method: Method,
@@ -111,15 +123,27 @@ pub struct Request {
     /// A successful reply is cut off once it is longer than this.
     pub limit: Size,
     pub progress: ProgressBar,
+    /// Its body holds credentials, and so follows no redirect to another origin.
+    pub is_confidential: bool,
 }
 
 impl Request {
     pub fn new(method: Method, url: Url) -> Self {
-        Self { method, url, accept: "*/*", body: None, limit: LARGEST_ASIDE, progress: ProgressBar::hidden() }
+        Self {
+            method,
+            url,
+            accept: "*/*",
+            body: None,
+            limit: LARGEST_ASIDE,
+            progress: ProgressBar::hidden(),
+            is_confidential: false,
+        }
     }
 }
 
 pub struct Reply {
+    /// After any redirects.
+    pub url: Url,
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -138,41 +162,61 @@ impl Reply {
     }
 }
 
-#[derive(Clone)]
-pub enum Authorization {
-    None,
-    Basic(String, String),
-    Bearer(String),
-}
-
-impl Authorization {
-    fn apply(&self, request: RequestBuilder) -> RequestBuilder {
-        match self {
-            Self::None => request,
-            Self::Basic(user, password) => request.basic_auth(user, Some(password)),
-            Self::Bearer(token) => request.bearer_auth(token),
+/// Follows redirects. The library would send `authorization` on with any hop that stays on the host of the hop before.
+async fn follow(
+    client: &Client,
+    request: &Request,
+    authorization: Option<&HeaderValue>,
+) -> Result<Response, ExchangeError> {
+    let (mut url, mut method, mut body) =
+        (request.url.clone(), request.method.clone(), request.body.as_ref());
+    for _ in 0..=MOST_REDIRECTS {
+        let is_home = url.origin() == request.url.origin();
+        if request.is_confidential && body.is_some() && !is_home {
+            return Err(ExchangeError::Redirect("a login to another server"));
+        }
+        PROXIES.choose(&url)?;
+        request.progress.set_position(0);
+        let mut builder = client.request(method.clone(), url.clone()).header(ACCEPT, request.accept);
+        if let Some(authorization) = authorization.filter(|_| is_home) {
+            builder = builder.header(AUTHORIZATION, authorization);
+        }
+        let response = match body {
+            Some((content_type, content)) => {
+                let builder =
+                    builder.header(CONTENT_TYPE, *content_type).header(CONTENT_LENGTH, content.len());
+                builder.body(upload(content.clone(), request.progress.clone())).send().await?
+            }
+            None => timeout(SILENCE, builder.send()).await.map_err(|_| ExchangeError::Silent)??,
+        };
+        let (status, location) = (response.status().as_u16(), response.headers().get(LOCATION));
+        let Some(location) = location.filter(|_| matches!(status, 301..=303 | 307 | 308)) else {
+            return Ok(response);
+        };
+        url = url
+            .join(&String::from_utf8_lossy(location.as_bytes()))
+            .map_err(|_| ExchangeError::Redirect("to something that is not a URL"))?;
+        if request.url.scheme() == "https" && url.scheme() != "https" {
+            return Err(ExchangeError::Redirect("from TLS to plain HTTP"));
+        }
+        if status <= 303 && !method.is_safe() {
+            // A GET in place of an upload would succeed, and store nothing.
+            if method == Method::PUT {
+                return Ok(response);
+            }
+            (method, body) = (Method::GET, None);
         }
     }
+    Err(ExchangeError::Redirect("too often"))
 }
 
 async fn exchange(
     client: &Client,
     request: &Request,
-    authorization: &Authorization,
+    authorization: Option<&HeaderValue>,
 ) -> Result<Reply, ExchangeError> {
-    let silent = |_| ExchangeError::Silent;
-    let (method, progress) = (request.method.clone(), request.progress.clone());
-    progress.set_position(0);
-    let builder =
-        authorization.apply(client.request(method, request.url.clone())).header(ACCEPT, request.accept);
-    let sent = match &request.body {
-        Some((content_type, content)) => {
-            let builder = builder.header(CONTENT_TYPE, *content_type).header(CONTENT_LENGTH, content.len());
-            builder.body(upload(content.clone(), progress.clone())).send().await
-        }
-        None => timeout(SILENCE, builder.send()).await.map_err(silent)?,
-    };
-    let mut response = sent?;
+    let (silent, progress) = (|_| ExchangeError::Silent, &request.progress);
+    let mut response = follow(client, request, authorization).await?;
     let limit = if response.status().is_success() { request.limit } else { LARGEST_ASIDE };
     let mut body = Vec::new();
     while body.len() as u64 <= limit.0
@@ -181,10 +225,14 @@ async fn exchange(
         body.extend_from_slice(&chunk);
         progress.inc(chunk.len() as u64);
     }
-    Ok(Reply { status: response.status(), headers: response.headers().clone(), body: body.into() })
+    Ok(Reply {
+        url: response.url().clone(),
+        status: response.status(),
+        headers: response.headers().clone(),
+        body: body.into(),
+    })
 }
 
-/// A stream cannot follow a redirect, so it is used only when someone watches it.
 fn upload(content: Bytes, progress: ProgressBar) -> Body {
     if progress.is_hidden() {
         return content.into();
@@ -201,8 +249,12 @@ fn upload(content: Bytes, progress: ProgressBar) -> Body {
 enum ExchangeError {
     #[error("it was silent for {SILENCE:?}")]
     Silent,
+    #[error("it redirects {0}")]
+    Redirect(&'static str),
     #[error("{}", printable(&describe(.0)))]
     Http(reqwest::Error),
+    #[error(transparent)]
+    Proxy(#[from] InvalidProxy),
 }
 
 impl From<reqwest::Error> for ExchangeError {

@@ -5,10 +5,11 @@ use crate::{
     loader::{Home, LoadRequest},
     model::{
         FieldError,
-        grant::{Grant, Namespaces},
+        grant::{Grant, GrantError, Namespaces},
         manifest::Manifest,
         plugin::{Limits, Permissions, Plugin},
         revision::RevisionStatus,
+        rollout::HttpPattern,
         selection::Selection,
         status::{PluginStatus, Reason, Verdict},
     },
@@ -36,6 +37,14 @@ impl Desired {
     /// A status in a file is not the host's own.
     pub fn recorded_status(&self) -> PluginStatus {
         self.plugin.status.clone().filter(|_| matches!(self.home, Home::Cluster(_))).unwrap_or_default()
+    }
+
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        Some(self.plugin.metadata.annotations.as_ref()?.get(name)?.trim())
+    }
+
+    fn shadow(&self) -> Option<&[HttpPattern]> {
+        self.plugin.spec.shadow.then_some(&self.plugin.spec.rollout.preview_http)
     }
 
     /// Whether the spec names this revision.
@@ -99,13 +108,21 @@ impl Desired {
 
     /// See [`Grant::partial`].
     pub fn partial_grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
-        let partial = Grant::partial(self.plugin.name(), manifest, &self.permissions(manifest), served);
-        partial.map(|(grant, _)| grant).map_err(|why| Reason::PermissionsMissing.because(why))
+        let partial =
+            Grant::partial(self.plugin.name(), manifest, &self.permissions(manifest), served, self.shadow());
+        partial.map(|(grant, _)| grant).map_err(refusal)
     }
 
     /// What a revision with this manifest may do, on a host that serves these namespaces.
     pub fn grant(&self, manifest: &Manifest, served: &Namespaces) -> Result<Grant, Verdict> {
-        Grant::new(self.plugin.name(), manifest, &self.permissions(manifest), served)
-            .map_err(|missing| Reason::PermissionsMissing.because(missing))
+        Grant::new(self.plugin.name(), manifest, &self.permissions(manifest), served, self.shadow())
+            .map_err(refusal)
+    }
+}
+
+fn refusal(why: GrantError) -> Verdict {
+    match why {
+        GrantError::ShadowingObserver | GrantError::Invalid(_) => Reason::InvalidPlugin.because(why),
+        _ => Reason::PermissionsMissing.because(why),
     }
 }

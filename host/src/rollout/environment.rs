@@ -33,6 +33,7 @@ pub struct Placement {
     pub limits: Limits,
     pub selection: Arc<Selection>,
     pub reuses_instances: bool,
+    pub allows_pause: bool,
     pub resolved: Resolved,
 }
 
@@ -72,6 +73,11 @@ pub trait Environment: Clone + Send + Sync + 'static {
 
     async fn load(&self, request: LoadRequest) -> Result<Loaded<Self>, Verdict>;
 
+    /// How much is done, if a load for this plugin is waiting for a long compilation.
+    fn percent_compiled(&self, _plugin: &str) -> Option<u8> {
+        None
+    }
+
     async fn resolve(&self, selection: &Selection) -> Result<Resolved, Verdict>;
 
     async fn bind(
@@ -102,7 +108,11 @@ pub trait Running: Send + Sync {
     /// Fails while one of its watches does, or a setting cannot be read.
     fn health(&self) -> Result<(), Verdict>;
 
-    fn withheld(&self) -> &Withheld;
+    fn grant(&self) -> &Grant;
+
+    fn served(&self) -> Namespaces;
+
+    fn withheld(&self) -> Withheld;
 
     /// The namespaces in which the server refuses one of its watches.
     fn refused(&self) -> BTreeSet<String>;

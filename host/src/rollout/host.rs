@@ -1,9 +1,9 @@
-use std::{sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use super::webhooks::Endpoint;
 
 use crate::{
-    cluster::Client,
+    cluster::{Client, Peers},
     loader::Loader,
     model::{grant::Namespaces, source::Reference},
     util::tls::Roots,
@@ -21,6 +21,10 @@ pub struct Host {
     pub leading: tokio::sync::watch::Receiver<bool>,
     /// `None` without leader election.
     pub lease: Option<Reference>,
+    /// `None` without leader election.
+    pub peers: Option<Peers>,
+    /// Where others reach its HTTP endpoints, if that is known.
+    pub address: Option<SocketAddr>,
     /// `None` without --webhook-listen.
     pub webhooks: Option<Arc<Endpoint>>,
 }

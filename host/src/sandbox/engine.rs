@@ -2,6 +2,7 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
     sync::{
         Arc,
         atomic::{AtomicU64, AtomicUsize, Ordering},
@@ -24,10 +25,14 @@ use super::{
     },
     limits::{MEMORIES_PER_INSTANCE, MODULES_PER_INSTANCE, TABLES_PER_INSTANCE},
 };
-use crate::model::CONTRACT;
+use crate::{model::CONTRACT, util::units::Size};
 
 /// Instances at once, over all plugins. Each revision reserves its share, so none can take another's.
 pub const SLOTS: u32 = 2048;
+
+/// Go puts every function in its table.
+const TABLE_ELEMENTS: usize = 500_000;
+const INSTANCE_BYTES: usize = (1 << 20) + 32 * TABLE_ELEMENTS;
 
 pub(super) const TICK: Duration = Duration::from_millis(4);
 
@@ -68,6 +73,13 @@ pub struct Sandbox {
     pub(super) calls: Arc<AtomicU64>,
 }
 
+/// What [`super::compiler::compile`] returned.
+pub enum MachineCode<'a> {
+    Bytes(&'a [u8]),
+    /// It is mapped, so only the pages that run take memory, and the kernel can drop those.
+    File(&'a Path),
+}
+
 /// A component that has been checked against the contract.
 pub struct Compiled {
     pub(super) pre: InstancePre<Instance>,
@@ -85,6 +97,12 @@ impl Compiled {
 
     pub fn has_controllers(&self) -> bool {
         self.controllers.is_some()
+    }
+
+    /// What an instance takes before any of its code has run.
+    pub fn initial_memory(&self) -> Size {
+        let pages = self.pre.component().resources_required().and_then(|needs| needs.max_initial_memory_size);
+        Size(pages.unwrap_or(0).saturating_mul(64 << 10))
     }
 
     pub fn has_webhooks(&self) -> bool {
@@ -139,10 +157,19 @@ impl Sandbox {
 
     /// # Safety
     ///
-    /// `code` must be what [`super::compiler::compile`] returned, unchanged. It runs as native code.
-    pub unsafe fn load(&self, code: &[u8]) -> Result<Compiled> {
+    /// `code` must be unchanged, and stay so while it is loaded. It runs as native code.
+    pub unsafe fn load(&self, code: MachineCode) -> Result<Compiled> {
         // SAFETY: the caller vouches for `code`.
-        let component = unsafe { Component::deserialize(&self.engine, code) }?;
+        let component = unsafe {
+            match code {
+                MachineCode::Bytes(bytes) => Component::deserialize(&self.engine, bytes)?,
+                MachineCode::File(path) => match Component::deserialize_file(&self.engine, path) {
+                    Ok(component) => component,
+                    // A volume that is mounted `noexec` lets no code be mapped.
+                    Err(_) => Component::deserialize(&self.engine, std::fs::read(path)?)?,
+                },
+            }
+        };
         let r#type = component.component_type();
         let exports: Vec<_> = r#type.exports(&self.engine).map(|(name, _)| name).collect();
         let exported = |interface: &str| {
@@ -192,14 +219,16 @@ fn pool() -> PoolingAllocationConfig {
     pool.max_memories_per_component(MEMORIES_PER_INSTANCE).total_memories(SLOTS * MEMORIES_PER_INSTANCE);
     pool.max_tables_per_component(TABLES_PER_INSTANCE)
         .total_tables(SLOTS * TABLES_PER_INSTANCE)
-        .table_elements(100_000);
+        .table_elements(TABLE_ELEMENTS);
+    // An instance has a record of 32 bytes for each function in a table. Only those that are used take memory.
+    pool.max_core_instance_size(INSTANCE_BYTES).max_component_instance_size(INSTANCE_BYTES);
     pool.max_tables_per_module(TABLES_PER_INSTANCE).max_memory_size(2 << 30);
     // Up to one page of a table is simply zeroed; for more, wasmtime would first ask the kernel what is dirty.
     pool.table_keep_resident(4096);
-    // Rewriting the few pages that a pass dirtied is far cheaper than unmapping them and faulting them in again.
-    // Only Linux 6.7 and later can say which those are.
+    // Rewriting the pages that a pass dirtied is far cheaper than unmapping them and faulting them in again.
+    // Only Linux 6.7 and later can say which those are. A pass in Rust dirties a few, and one in Go hundreds.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
-        pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(256 << 10);
+        pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(4 << 20);
     }
     pool
 }

@@ -10,14 +10,14 @@ mod fault;
 mod guest;
 mod limits;
 mod outcome;
+mod progress;
 mod readings;
-
 mod wasi;
 
 pub use call::{
     Call, ClusterCall, EventCall, HttpRequest, HttpResponse, Kubeconfig, Level, Operation, Reply, Seam,
 };
-pub use engine::{Compiled, Sandbox};
+pub use engine::{Compiled, MachineCode, Sandbox};
 pub use exports::{Batch, DescribeError, Transition};
 pub use fault::Fault;
 pub use guest::Guest;

@@ -10,6 +10,8 @@ use crate::util::{text::shorten, units::Span};
 pub enum Outcome {
     Done,
     RequeueAfter(Duration),
+    /// With backoff, though nothing failed.
+    Requeue,
     Failed(String),
     Terminal(String),
     /// The plugin trapped, panicked or ran into a limit.
@@ -19,7 +21,7 @@ pub enum Outcome {
 impl Outcome {
     pub fn error(&self) -> Option<&str> {
         match self {
-            Self::Done | Self::RequeueAfter(_) => None,
+            Self::Done | Self::RequeueAfter(_) | Self::Requeue => None,
             Self::Failed(error) | Self::Terminal(error) | Self::Crashed(error) => Some(error),
         }
     }
@@ -29,7 +31,7 @@ impl Outcome {
             Self::Failed(error) => Self::Failed(change(&error)),
             Self::Terminal(error) => Self::Terminal(change(&error)),
             Self::Crashed(error) => Self::Crashed(change(&error)),
-            Self::Done | Self::RequeueAfter(_) => self,
+            Self::Done | Self::RequeueAfter(_) | Self::Requeue => self,
         }
     }
 
@@ -38,6 +40,7 @@ impl Outcome {
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
         struct Result {
             requeue_after_ms: Option<u64>,
+            requeue: bool,
             error: Option<String>,
             terminal: bool,
         }
@@ -47,6 +50,7 @@ impl Outcome {
             Ok(Result { requeue_after_ms: Some(ms), .. }) => {
                 Self::RequeueAfter(Duration::from_millis(ms).min(Span::LONGEST))
             }
+            Ok(Result { requeue: true, .. }) => Self::Requeue,
             Ok(_) => Self::Done,
             Err(error) => Self::Crashed(shorten(&format!("the plugin's result is invalid: {error}"), 1000)),
         }
@@ -58,6 +62,7 @@ impl std::fmt::Display for Outcome {
         match self {
             Self::Done => f.write_str("done"),
             Self::RequeueAfter(delay) => write!(f, "again in {}", Span(*delay)),
+            Self::Requeue => f.write_str("again with backoff"),
             Self::Failed(error) | Self::Crashed(error) => write!(f, "failed: {error}"),
             Self::Terminal(error) => write!(f, "failed for good: {error}"),
         }

@@ -39,7 +39,8 @@ impl Live {
     }
 
     async fn dispatch(&self, call: Call) -> Result<Reply, CallError> {
-        let CallState { capabilities, context, settings, logged, published, locks, .. } = &self.state;
+        let CallState { capabilities, context, settings, logged, published, locks, generation, .. } =
+            &self.state;
         let Capabilities { events, http, log, lookup, metrics, state, .. } = &**capabilities;
         // An Event about an absent object has nothing to be shown on, and is dropped.
         let emit = |subject: Option<Subject>, warning, reason: &str, message: &str, options| {
@@ -91,11 +92,9 @@ impl Live {
                 let (subject, options) = Box::pin(self.subject(&event)).await?;
                 emit(subject, event.warning, &event.reason, &event.message, options)
             }
-            Call::StateGet { key } => {
-                Ok(state.get(settings.generation, &key).map_or(Reply::Nothing, Reply::Bytes))
-            }
+            Call::StateGet { key } => Ok(state.get(*generation, &key).map_or(Reply::Nothing, Reply::Bytes)),
             Call::StateSet { key, value, lifetime_ms } => state
-                .set(settings.generation, key, value, Duration::from_millis(lifetime_ms))
+                .set(*generation, key, value, Duration::from_millis(lifetime_ms))
                 .map(|()| Reply::Nothing),
             Call::StateRemove { key } => {
                 state.remove(&key);
@@ -127,11 +126,18 @@ impl Seam for Live {
             }
             call => tracing::trace_span!("call", otel.name = call.name()),
         };
-        self.dispatch(call).instrument(span).await
+        self.state.trail.begin(&call);
+        if let Call::StateSet { .. } = call {
+            // Another pass may read the value, and fail, before this one ends.
+            self.state.hand_on_secrets();
+        }
+        let reply = self.dispatch(call).instrument(span).await;
+        self.state.trail.end(&reply);
+        reply
     }
 
     fn generation(&self) -> Option<u64> {
-        self.state.context.terms.reuses_instances.then_some(self.state.settings.generation)
+        self.state.context.terms.reuses_instances.then_some(self.state.generation)
     }
 }
 

@@ -4,19 +4,13 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     extract::{ConnectInfo, Path, State},
-    http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, StatusCode},
+    response::Response,
 };
-use serde_json::json;
-use tokio::sync::Semaphore;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{capability::lookup::LONGEST_KEY, cluster::access, model::manifest::Role, rollout::Fleet};
-
-/// Anyone who can reach the port can cause a review, and each takes a connection to the API server.
-static REVIEWS: Semaphore = Semaphore::const_new(16);
-
-type Refusal = (StatusCode, String);
+use super::caller::{Refusal, authorize, is_local, respond, token};
+use crate::{capability::lookup::LONGEST_KEY, model::manifest::Role, rollout::Fleet};
 
 pub async fn answer(
     State(fleet): State<Arc<Fleet>>,
@@ -25,34 +19,11 @@ pub async fn answer(
     headers: HeaderMap,
 ) -> Response {
     let found = async {
-        if !peer.ip().to_canonical().is_loopback() {
-            authorize(&fleet, &headers, &format!("/lookup/{plugin}/{key}")).await?;
-        }
-        find(&fleet, &plugin, key).await
+        let token = token(peer, &headers)?.filter(|_| !is_local(peer));
+        authorize(&fleet.host.client.api, token, &format!("/lookup/{plugin}/{key}")).await?;
+        Ok(find(&fleet, &plugin, key).await?.to_string())
     };
-    let (status, body) = match found.await {
-        Ok(value) => (StatusCode::OK, value.to_string()),
-        Err((status, error)) => (status, json!({"error": error}).to_string()),
-    };
-    (status, [(header::CONTENT_TYPE, "application/json")], body).into_response()
-}
-
-async fn authorize(fleet: &Fleet, headers: &HeaderMap, path: &str) -> Result<(), Refusal> {
-    let token =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    let unknown =
-        || (StatusCode::UNAUTHORIZED, "a valid bearer token is needed from anywhere but loopback".to_owned());
-    let token = token.ok_or_else(unknown)?;
-    let _turn = REVIEWS.acquire().await;
-    match access::token_may_get(&fleet.host.client.api, token, path).await {
-        Ok(Some(true)) => Ok(()),
-        Ok(Some(false)) => Err((StatusCode::FORBIDDEN, format!("RBAC does not allow get on the URL {path}"))),
-        Ok(None) => Err(unknown()),
-        Err(error) => {
-            tracing::warn!(%error, "cannot review a lookup's token");
-            Err((StatusCode::SERVICE_UNAVAILABLE, "the token cannot be checked now".into()))
-        }
-    }
+    respond(found.await)
 }
 
 async fn find(fleet: &Fleet, plugin: &str, key: String) -> Result<Arc<str>, Refusal> {
@@ -71,7 +42,7 @@ async fn find(fleet: &Fleet, plugin: &str, key: String) -> Result<Arc<str>, Refu
     if key.len() > LONGEST_KEY {
         return Err(no_entry());
     }
-    let is_whole = revision.terms.withheld.require_whole();
+    let is_whole = revision.terms.reach.require_whole();
     let normalize = fleet.host.loader.sandbox.runtime.spawn(async move { revision.normalize(&key).await });
     let key = match AbortOnDropHandle::new(normalize).await {
         Ok(Ok(key)) => key.ok_or_else(no_entry)?,

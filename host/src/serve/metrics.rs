@@ -18,7 +18,7 @@ use super::plugin_metrics;
 use crate::{
     cluster::{Health, Watch},
     controller::Handle,
-    model::{CONTRACT, rules::Verb, stats::ReviewResult, status::Reason},
+    model::{CONTRACT, rules::Verb, stats::ReviewResult},
     rollout::Fleet,
 };
 
@@ -64,9 +64,22 @@ fn plugins(out: &mut DescriptorEncoder, plugins: &[(String, Arc<Handle>)]) -> fm
 
     let ready = each().map(|(labels, handle)| {
         let reason = *handle.reason.read();
-        (with(&labels, "reason", &format!("{reason:?}")), gauge((reason == Reason::Running).into()))
+        (with(&labels, "reason", &format!("{reason:?}")), gauge(reason.is_ready().into()))
     });
     family(out, "pintle_plugin_ready", "The Ready condition, with its reason", ready)?;
+    let failing =
+        |handle: &Handle| handle.findings.read().failing.as_ref().map_or(0, |failing| failing.count);
+    let failing = each().map(|(labels, handle)| (labels, gauge(failing(handle) as usize)));
+    family(out, "pintle_failing_objects", "Objects whose last pass failed", failing)?;
+    let disagreeing =
+        |handle: &Handle| handle.findings.read().shadow.as_ref().map_or(0, |shadow| shadow.disagreeing);
+    let disagreeing = each().map(|(labels, handle)| (labels, gauge(disagreeing(handle) as usize)));
+    family(
+        out,
+        "pintle_shadow_disagreements",
+        "Settled objects for which a shadow would still write",
+        disagreeing,
+    )?;
     let memory = |handle: &Handle| handle.active().map_or(0, |revision| revision.guest.largest_memory());
     let memory = each().map(|(labels, handle)| (labels, gauge(memory(handle))));
     family(

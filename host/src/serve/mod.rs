@@ -1,6 +1,8 @@
 //! The host's HTTP endpoints.
 
+mod caller;
 mod connections;
+pub mod explain;
 mod lookup;
 mod metrics;
 mod plugin_metrics;
@@ -15,19 +17,19 @@ use tokio::net::TcpListener;
 use crate::rollout::Fleet;
 
 pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
-    let listener = TcpListener::bind(address)
+    TcpListener::bind(address)
         .await
-        .with_context(|| format!("cannot listen on {address}; choose another --listen address"))?;
-    tracing::info!(address = %listener.local_addr()?, "listening");
-    Ok(listener)
+        .with_context(|| format!("cannot listen on {address}; choose another --listen address"))
 }
 
 pub async fn serve(listener: TcpListener, fleet: Arc<Fleet>) -> Result<()> {
+    tracing::info!(address = %listener.local_addr()?, "listening");
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
         .route("/metrics", get(metrics::answer))
         .route("/lookup/{plugin}/{*key}", get(lookup::answer))
+        .route("/explain/{resource}/{*object}", get(explain::answer))
         .with_state(fleet);
     match connections::serve(listener, routes, None).await {}
 }

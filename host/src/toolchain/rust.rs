@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::util::file;
+use super::output;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 
@@ -93,8 +93,7 @@ pub fn build(dir: &Path, out_dir: Option<&Path>, profile: Profile) -> Result<Vec
             .find(|file| file.ends_with(".wasm"))
             .context("cargo made no .wasm file")?;
         let path = out_dir.join(format!("{}.wasm", plugin.name));
-        write(&path, &componentize(&std::fs::read(module)?)?)
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        output::write(&path, &componentize(&std::fs::read(module)?)?)?;
         anyhow::Ok(path)
     };
     plugins
@@ -122,14 +121,4 @@ fn componentize(module: &[u8]) -> Result<Vec<u8>> {
     encoder
         .and_then(|mut encoder| encoder.encode())
         .context("cannot make a component of it; does a dependency need JavaScript or an OS?")
-}
-
-/// A running host must never see half a file, and need not see an unchanged one at all.
-fn write(path: &Path, component: &[u8]) -> Result<()> {
-    if std::fs::read(path).is_ok_and(|old| old == component) {
-        return Ok(());
-    }
-    let directory = path.parent().context("it has no directory")?;
-    std::fs::create_dir_all(directory)?;
-    Ok(file::write_atomically(path, 0o644, &[component])?)
 }

@@ -45,6 +45,17 @@ pub fn read(path: &Path, limit: Size) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// For a login's files, which may be pipes, as in `--kubeconfig <(...)`.
+pub fn read_stream(path: &Path, limit: Size) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit.0 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit.0 {
+        Err(io::Error::other(format!("it is larger than the limit of {limit}")))
+    } else {
+        Ok(bytes)
+    }
+}
+
 /// Readers see the old contents or the new, never a part. The umask applies to `mode`.
 pub fn write_atomically(path: &Path, mode: u32, parts: &[&[u8]]) -> io::Result<()> {
     let directory = path.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref());

@@ -9,13 +9,36 @@ pub enum YamlError {
     Encoding,
 }
 
-/// The non-empty documents of a YAML or JSON text. An error gives the line, but never quotes it.
+/// The non-empty documents of a YAML or JSON text. An error gives the line, but never quotes it. As for kubectl, `0644` is octal.
 pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
-    let options = serde_saphyr::options! { with_snippet: false, strict_booleans: true };
+    read(text, false)
+}
+
+/// Whether it has a plain number that starts with a zero, which may have been meant as octal, decimal or text.
+pub fn has_leading_zero(text: &str) -> Result<bool, YamlError> {
+    Ok(read(text, true)? != read(text, false)?)
+}
+
+fn read(text: &str, leading_zero_is_text: bool) -> Result<Vec<Value>, YamlError> {
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        strict_booleans: true,
+        legacy_octal_numbers: true,
+        leading_zero_numbers_as_strings: leading_zero_is_text,
+    };
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)
         .map_err(|error| YamlError::Syntax(error.into()))?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// As client-go reads a kubeconfig: only the first document, with `yes` as true, and the last of a repeated key.
+pub fn first_document(bytes: Vec<u8>) -> Result<Value, YamlError> {
+    let options = serde_saphyr::options! { with_snippet: false, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    let text = decode(bytes)?;
+    let mut text = text.strip_prefix('\u{feff}').unwrap_or(&text).as_bytes();
+    let first = serde_saphyr::read_with_options(&mut text, options).next();
+    first.unwrap_or(Ok(Value::Null)).map_err(|error| YamlError::Syntax(error.into()))
 }
 
 /// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark.

@@ -81,7 +81,8 @@ impl<'a> Access<'a> {
             namespace: key.namespace(),
             name: key.name(),
         };
-        self.scope.check(&self.session.context.terms.grant.plugin, attempt)
+        let terms = &self.session.context.terms;
+        if self.is_remote { self.scope.check(&terms.grant.plugin, attempt) } else { terms.check(attempt) }
     }
 
     pub fn check(

@@ -8,7 +8,7 @@ use super::{Session, View, metered::Metered, reads::Read};
 use crate::{
     capability::arguments::invalid,
     cluster::{Cursor, Freshness, Object, Objects, Page, Query, Resource, Write},
-    model::{CallError, Key, manifest::Trigger},
+    model::{CallError, Code, Key, manifest::Trigger},
 };
 
 pub struct Cached<'a> {
@@ -52,7 +52,8 @@ impl Objects for Cached<'_> {
         for view in self.usable(resource, freshness) {
             let Some(watch) = view.watch_for(key.namespace()) else { continue };
             watch.caught_up_on(key.namespace(), key.name()).await?;
-            match view.peek(key) {
+            let cached = watch.store().get(key).cloned();
+            match cached {
                 Some(object) => return project(object, view, resource, freshness),
                 None if !view.is_narrowed() => return Err(resource.not_found(key.name())),
                 None => {}
@@ -73,10 +74,17 @@ impl Objects for Cached<'_> {
             if view.declared.is_metadata_only() && !query.freshness.metadata_only {
                 return Err(invalid(format!("the index {name:?} is on a watch that has only metadata")));
             }
-            if let Some(watch) = view.watch_for(&query.namespace) {
-                watch.caught_up(&query.namespace).await?;
-            }
-            return project_all(indexes.page(name, value, query).await?, view, resource, query.freshness);
+            let unserved = || {
+                Code::Unavailable.because(format!(
+                    "the index {name:?} does not cover the namespace {:?} now",
+                    query.namespace
+                ))
+            };
+            view.watch_for(&query.namespace).ok_or_else(unserved)?.caught_up(&query.namespace).await?;
+            let page = indexes.page(name, value, query).await?;
+            // A namespace that was withheld meanwhile would read as empty.
+            view.watch_for(&query.namespace).ok_or_else(unserved)?;
+            return project_all(page, view, resource, query.freshness);
         }
         // An index belongs to its watch, and so covers just what that selects.
         let is_whole = |view: &View| {

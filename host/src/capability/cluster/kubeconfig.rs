@@ -1,14 +1,14 @@
 //! Reads a kubeconfig that a stranger may have written. Only the server, an inline CA and inline credentials
 //! are used; anything that would run a program, read a file or reroute the connection is refused.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use kube::config::{AuthInfo, Config};
 use percent_encoding::percent_decode_str;
-use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::Value;
 use url::Url;
 
-use crate::util::yaml;
+use crate::{
+    cluster::kubeconfig::{Cluster, Endpoint, User},
+    util::{proxy::Proxies, yaml},
+};
 
 /// Where one address fronts many clusters, `tls-server-name` picks among them.
 const REFUSED_IN_CLUSTER: [&str; 3] = ["certificate-authority", "proxy-url", "tls-server-name"];
@@ -34,11 +34,11 @@ pub enum KubeconfigError {
     Server,
     #[error("its server is a path inside an API, not the root of one")]
     InsideApi,
-    #[error("its CA is not PEM in base64")]
-    Authority,
+    #[error("its CA or credentials are malformed: {0}")]
+    Unusable(anyhow::Error),
 }
 
-pub fn parse(text: &str) -> Result<(Url, Config), KubeconfigError> {
+pub fn parse(text: &str) -> Result<Endpoint, KubeconfigError> {
     let document = yaml::documents(text)
         .ok()
         .and_then(|documents| documents.into_iter().next())
@@ -71,20 +71,22 @@ pub fn parse(text: &str) -> Result<(Url, Config), KubeconfigError> {
     if leads_into_an_api(&server) {
         return Err(KubeconfigError::InsideApi);
     }
-    let mut config = Config::new(server.as_str().parse().map_err(|_| KubeconfigError::Server)?);
-    config.accept_invalid_certs = cluster["insecure-skip-tls-verify"] == true;
-    config.root_cert = text(cluster, "certificate-authority-data")
-        .map(|data| certificates(&data).ok_or(KubeconfigError::Authority))
-        .transpose()?;
-    config.auth_info = AuthInfo {
-        token: text(user, "token").map(Into::into),
-        username: text(user, "username"),
-        password: text(user, "password").map(Into::into),
-        client_certificate_data: text(user, "client-certificate-data"),
-        client_key_data: text(user, "client-key-data").map(Into::into),
-        ..AuthInfo::default()
+    let field = |section, name| text(section, name).unwrap_or_default();
+    let cluster = Cluster {
+        server: server.into(),
+        insecure_skip_tls_verify: cluster["insecure-skip-tls-verify"] == true,
+        certificate_authority_data: field(cluster, "certificate-authority-data"),
+        ..Cluster::default()
     };
-    Ok((server, config))
+    let user = User {
+        token: field(user, "token"),
+        username: field(user, "username"),
+        password: field(user, "password"),
+        client_certificate_data: field(user, "client-certificate-data"),
+        client_key_data: field(user, "client-key-data"),
+        ..User::default()
+    };
+    Endpoint::new(cluster, user, "", &Proxies::default()).map_err(KubeconfigError::Unusable)
 }
 
 /// A prefix such as `/clusters/a` is fine. One that ends at a `proxy` subresource would turn every call into
@@ -100,11 +102,4 @@ fn named<'a>(document: &'a Value, section: &str, name: &Value) -> Option<&'a Val
         .iter()
         .find(|entry| entry["name"] == *name)
         .map(|entry| &entry[section])
-}
-
-fn certificates(base64: &str) -> Option<Vec<Vec<u8>>> {
-    let pem = BASE64_STANDARD.decode(base64.split_whitespace().collect::<String>()).ok()?;
-    let certificates =
-        CertificateDer::pem_slice_iter(&pem).map(|certificate| Some(certificate.ok()?.to_vec()));
-    certificates.collect::<Option<Vec<_>>>().filter(|certificates| !certificates.is_empty())
 }

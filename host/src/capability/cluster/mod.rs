@@ -18,4 +18,4 @@ mod view;
 mod writes;
 
 pub use session::{Cluster, ControllerViews, Session, Usage};
-pub use view::{View, cached_bytes, scopes};
+pub use view::{View, cached_bytes, refusing, scopes};

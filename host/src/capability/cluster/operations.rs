@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     capability::arguments::{invalid, options},
-    cluster::{Cursor, Freshness, Object, Query, Resource, events::Subject},
+    cluster::{Cursor, Freshness, Object, Page, Query, Resource, events::Subject},
     json::{path::Path, selector::Selector},
     model::{CallError, Code, Key, Kind, names, rules::Verb},
     sandbox::{ClusterCall, Operation, Reply},
@@ -87,7 +87,8 @@ struct IndexOption {
 /// The `continue` token. It comes back from the plugin, so it only picks among granted namespaces.
 #[derive(Default, Serialize, Deserialize)]
 struct Bookmark {
-    scope: usize,
+    /// The first that is not done. Not a position, since namespaces come and go between pages.
+    namespace: String,
     cursor: Cursor,
 }
 
@@ -168,10 +169,13 @@ impl Access<'_> {
             names::check_namespace(namespace).map_err(invalid)?;
         }
         self.check(Verb::List, resource, "", &Key::new(namespace, ""))?;
-        let scopes = if namespace.is_empty() { self.all_scopes(resource)? } else { vec![namespace.into()] };
+        let spans = namespace.is_empty();
+        let scopes = if spans { self.all_scopes(resource)? } else { vec![namespace.into()] };
         let bookmark = options.r#continue.as_deref().map(serde_json::from_str).transpose();
-        let Bookmark { mut scope, cursor } =
+        let Bookmark { namespace: next, cursor } =
             bookmark.map_err(|_| invalid("that is not a continue token"))?.unwrap_or_default();
+        let mut scope = scopes.partition_point(|done| *done < next);
+        let cursor = if scopes.get(scope) == Some(&next) { cursor } else { Cursor::default() };
         let live = options.live || !options.field_selector.is_empty();
         let (index, computed) = match options.index {
             None => (None, None),
@@ -197,13 +201,16 @@ impl Access<'_> {
         let mut items = Vec::new();
         while let Some(namespace) = scopes.get(scope).filter(|_| items.is_empty()) {
             query.namespace.clone_from(namespace);
-            let page = self.objects.list(resource, &query).await?;
+            let page = self.objects.list(resource, &query).await;
+            let has_left = !self.is_remote && !self.session.context.terms.reach.has(namespace) && spans;
+            let page = if has_left { Page::default() } else { page? };
             items.extend(page.items.iter().map(|object| self.hand_out(object, !options.metadata_only)));
             scope += usize::from(page.next.is_none());
             query.cursor = page.next.unwrap_or_default();
         }
-        let next =
-            (scope < scopes.len()).then(|| json!(Bookmark { scope, cursor: query.cursor }).to_string());
+        let next = scopes
+            .get(scope)
+            .map(|next| json!(Bookmark { namespace: next.clone(), cursor: query.cursor }).to_string());
         Ok(Reply::Page { items, next })
     }
 

@@ -74,7 +74,8 @@ async fn read(session: Session<'_>, at: &Kubeconfig) -> Result<String, CallError
 fn connect(session: Session<'_>, at: &Kubeconfig, text: &str) -> Result<Client, CallError> {
     let terms = &session.context.terms;
     let (grant, host) = (&terms.grant, &session.cluster.client.api);
-    let (server, config) = kubeconfig::parse(text).map_err(|why| unusable(at, why))?;
+    let endpoint = kubeconfig::parse(text).map_err(|why| unusable(at, why))?;
+    let server = &endpoint.server;
     let refuse = |remedy| {
         terms.deny(format!(
             "plugin {:?} may not reach {}: {remedy}",
@@ -82,16 +83,16 @@ fn connect(session: Session<'_>, at: &Kubeconfig, text: &str) -> Result<Client, 
             server.origin().ascii_serialization()
         ))
     };
-    if !grant.remote_origins.iter().any(|origin| origin.allows(&server)) {
+    if !grant.remote_origins.iter().any(|origin| origin.allows(server)) {
         return Err(refuse("add it to spec.permissions.remoteClusters.origins"));
     }
-    if config.accept_invalid_certs && !grant.remote_allows_unverified_tls {
+    if endpoint.skips_verification && !grant.remote_allows_unverified_tls {
         return Err(refuse(
             "its kubeconfig skips certificate checks; set spec.permissions.remoteClusters.allowUnverifiedTLS",
         ));
     }
     let _on_the_hosts_threads = host.runtime.enter();
-    let mut api = Api::new(config).map_err(|_| unusable(at, "its CA or credentials are malformed"))?;
+    let mut api = Api::new(endpoint).map_err(|why| unusable(at, why))?;
     (api.fence, api.largest_reply) = (host.fence.clone(), LARGEST_REPLY);
     api.on_warning = host.on_warning.clone();
     Ok(Client::cached(api, Duration::MAX))

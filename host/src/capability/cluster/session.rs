@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     capability::{CallContext, Purpose, Terms, arguments::invalid, settings::Snapshot},
-    cluster::{Client, Journal, Resource, Warnings},
+    cluster::{Author, Client, Journal, Resource, Warnings},
     model::{CallError, Code, Key, selection::Selected},
     sandbox::Kubeconfig,
     util::text::shorten,
@@ -45,11 +45,12 @@ impl Cluster {
 
     /// The namespaces to ask for every object of a kind that the revision is granted.
     pub fn all_scopes(&self, resource: &Resource) -> Result<Vec<String>, CallError> {
-        let Terms { grant, withheld, .. } = &*self.terms;
+        // In this order, so that one which is withheld in between is not just left out.
+        let served = scopes(resource, &self.terms.reach.served());
         if resource.namespaced {
-            withheld.require_whole()?;
+            self.terms.reach.require_whole()?;
         }
-        Ok(scopes(resource, &withheld.served(&grant.local.namespaces)))
+        Ok(served)
     }
 
     /// The view that has this computed index.
@@ -118,8 +119,18 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn new(settings: &Arc<Snapshot>) -> Self {
-        Self { settings: (!settings.mask.is_empty()).then(|| settings.clone()), ..Self::default() }
+    pub fn new(context: &CallContext, settings: &Arc<Snapshot>) -> Self {
+        let journal = Arc::new(Journal::new(|| {
+            let (terms, settings) = (&context.terms, settings.clone());
+            Author {
+                plugin: terms.grant.plugin.clone(),
+                controller: context.controller().map(Into::into),
+                key: Some(context.key.clone()),
+                revision: Some(terms.revision.clone()),
+                mask: Box::new(move |text| settings.mask.text(text)),
+            }
+        }));
+        Self { journal, settings: (!settings.mask.is_empty()).then(|| settings.clone()), ..Self::default() }
     }
 
     /// `client`, telling this call of what it does.
@@ -165,9 +176,8 @@ impl<'a> Session<'a> {
             if own.is_absent(key) {
                 let is_own_kind =
                     |position: usize| own.views[position].declared.kind().same_objects(&own.selected.kind);
-                let objects = || {
-                    own.views.iter().flat_map(|view| &view.watches).map(|watch| watch.store().size().0).sum()
-                };
+                let objects =
+                    || own.views.iter().flat_map(View::watches).map(|watch| watch.store().size().0).sum();
                 own.reads.note_absent(key, is_own_kind, objects, |key| own.is_absent(key));
             }
         }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::scopes::Scopes;
+use super::{Args, scopes::Scopes};
 use crate::{
     cluster::events::FALLBACK_NAMESPACE,
     model::{
         manifest::Manifest,
+        plugin,
         rules::{Permission, Permissions, Rule, Verb},
-        settings::SecretSetting,
         source::Reference,
     },
     rollout::webhooks::{CONFIGURATION_KINDS, configuration_name},
@@ -24,21 +24,15 @@ type Placed = BTreeMap<String, Vec<Rule>>;
 
 pub struct Roles<'a> {
     pub plugin: &'a str,
-    pub host: &'a Reference,
+    pub args: &'a Args,
     /// Empty for all.
     pub namespaces: &'a BTreeSet<String>,
     pub scopes: &'a Scopes,
 }
 
 impl Roles<'_> {
-    pub fn all(
-        &self,
-        manifest: &Manifest,
-        crds: &[Value],
-        settings: &[SecretSetting],
-        account: Option<&Reference>,
-    ) -> Vec<Value> {
-        let asked = Permissions::of(&manifest.permissions.rules);
+    pub fn all(&self, manifest: &Manifest, granted: &plugin::Permissions, crds: &[Value]) -> Vec<Value> {
+        let (asked, account) = (Permissions::of(&granted.rules), granted.service_account.as_ref());
         let is_watched = |asked_for: &&Permission| {
             matches!(asked_for.verb, Verb::List | Verb::Watch)
                 && asked.allow(Verb::Watch, &asked_for.group, &asked_for.resource, "")
@@ -62,16 +56,28 @@ impl Roles<'_> {
         }
         if !manifest.conversions.is_empty() {
             let names = manifest.conversions.iter().map(|conversion| conversion.crd.as_str());
-            wide.push(rule("apiextensions.k8s.io", "customresourcedefinitions", &["get", "patch"], names));
+            let verbs = if granted.conversion.is_empty() { &["get"][..] } else { &["get", "patch"] };
+            wide.push(rule("apiextensions.k8s.io", "customresourcedefinitions", verbs, names));
         }
-        let secrets: BTreeSet<_> = settings
+        wide.extend(
+            granted.namespace_selector.is_some().then(|| rule("", "namespaces", &["list", "watch"], [])),
+        );
+        let secrets: BTreeSet<_> = self
+            .args
+            .settings_from
             .iter()
             .map(|setting| (&setting.secret.namespace, setting.secret.name.as_str()))
             .collect();
         let secrets = secrets
             .into_iter()
             .map(|(namespace, name)| (namespace.clone(), rule("", "secrets", &["list", "watch"], [name])));
-        for (namespace, rule) in wide.into_iter().map(|rule| (String::new(), rule)).chain(secrets) {
+        let pull = self
+            .args
+            .pull_secret
+            .iter()
+            .map(|own| (own.namespace.clone(), rule("", "secrets", &["get"], [&*own.name])));
+        for (namespace, rule) in wide.into_iter().map(|rule| (String::new(), rule)).chain(secrets).chain(pull)
+        {
             for_host.entry(namespace).or_default().push(rule);
         }
         let Some(account) = account else { return self.for_host(for_host) };
@@ -81,8 +87,7 @@ impl Roles<'_> {
         for_host.entry(account.namespace.clone()).or_default().push(impersonate);
         let mut for_account = self.place(asked.iter());
         if self.has_events_elsewhere(manifest, &asked) {
-            let record = rule("", "events", &["create", "patch"], []);
-            for_account.entry(FALLBACK_NAMESPACE.into()).or_default().push(record);
+            for_account.entry(FALLBACK_NAMESPACE.into()).or_default().push(events());
         }
         let name = format!("pintle:account:{}", self.plugin);
         let bound = for_account.iter().flat_map(|(namespace, rules)| {
@@ -96,9 +101,9 @@ impl Roles<'_> {
         let objects = placed.iter().flat_map(|(namespace, rules)| {
             let mut role = role(&name, namespace, rules);
             if !namespace.is_empty() {
-                return vec![role, binding(&name, namespace, self.host)];
+                return vec![role, binding(&name, namespace, &self.args.host_account)];
             }
-            role["metadata"]["labels"] = json!({AGGREGATE: "true"});
+            role["metadata"]["labels"] = json!({AGGREGATE: self.args.aggregate});
             vec![role]
         });
         objects.collect()
@@ -141,6 +146,10 @@ pub fn configuration_kinds(manifest: &Manifest) -> impl Iterator<Item = &str> {
     kinds
         .filter(|(_, mutating)| manifest.webhooks.iter().any(|webhook| webhook.mutating == *mutating))
         .map(|(kind, _)| kind)
+}
+
+pub fn events() -> Rule {
+    rule("", "events", &["create", "patch"], [])
 }
 
 fn rule<'n>(group: &str, resource: &str, verbs: &[&str], names: impl IntoIterator<Item = &'n str>) -> Rule {

@@ -27,33 +27,52 @@ impl std::fmt::Display for Need {
     }
 }
 
+impl Need {
+    fn attributes(&self) -> Value {
+        let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
+        json!({
+            "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
+            "namespace": self.namespace, "name": self.name,
+        })
+    }
+}
+
 /// Whether whoever `api` acts as may do this.
 pub async fn may(api: &Api, need: &Need) -> Result<bool, CallError> {
-    let (resource, subresource) = need.resource.split_once('/').unwrap_or((&need.resource, ""));
-    let attributes = json!({
-        "verb": need.verb, "group": need.group, "resource": resource, "subresource": subresource,
-        "namespace": need.namespace, "name": need.name,
-    });
+    let attributes = need.attributes();
     let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
     let reply: Value = api.fetch(review.json(json!({"spec": {"resourceAttributes": attributes}}))).await?;
     Ok(reply["status"]["allowed"] == true)
 }
 
-/// Whether the holder of a bearer token may GET this path. `None` if the token is not valid.
-pub async fn token_may_get(api: &Api, token: &str, path: &str) -> Result<Option<bool>, CallError> {
-    let review = Request::new(Method::POST, "/apis/authentication.k8s.io/v1/tokenreviews");
-    let reply: Value = api.fetch(review.json(json!({"spec": {"token": token}}))).await?;
-    if reply["status"]["authenticated"] != true {
-        return Ok(None);
+/// The holder of a bearer token.
+pub struct User(Value);
+
+impl User {
+    /// `None` if the token is not valid.
+    pub async fn of(api: &Api, token: &str) -> Result<Option<Self>, CallError> {
+        let review = Request::new(Method::POST, "/apis/authentication.k8s.io/v1/tokenreviews");
+        let mut reply: Value = api.fetch(review.json(json!({"spec": {"token": token}}))).await?;
+        Ok((reply["status"]["authenticated"] == true).then(|| Self(reply["status"]["user"].take())))
     }
-    let user = &reply["status"]["user"];
-    let spec = json!({
-        "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"],
-        "nonResourceAttributes": {"verb": "get", "path": path},
-    });
-    let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews");
-    let reply: Value = api.fetch(review.json(json!({"spec": spec}))).await?;
-    Ok(Some(reply["status"]["allowed"] == true))
+
+    pub async fn may_get(&self, api: &Api, path: &str) -> Result<bool, CallError> {
+        self.review(api, "nonResourceAttributes", json!({"verb": "get", "path": path})).await
+    }
+
+    pub async fn may(&self, api: &Api, need: &Need) -> Result<bool, CallError> {
+        self.review(api, "resourceAttributes", need.attributes()).await
+    }
+
+    async fn review(&self, api: &Api, member: &str, attributes: Value) -> Result<bool, CallError> {
+        let Self(user) = self;
+        let spec = json!({
+            "user": user["username"], "uid": user["uid"], "groups": user["groups"], "extra": user["extra"], member: attributes,
+        });
+        let review = Request::new(Method::POST, "/apis/authorization.k8s.io/v1/subjectaccessreviews");
+        let reply: Value = api.fetch(review.json(json!({"spec": spec}))).await?;
+        Ok(reply["status"]["allowed"] == true)
+    }
 }
 
 /// False also if whoever `api` acts as may not look.

@@ -2,6 +2,7 @@
 
 pub mod access;
 pub mod catalog;
+mod connections;
 pub mod discovery;
 pub mod events;
 pub mod fence;
@@ -14,7 +15,8 @@ use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{HeaderValue, Method, header};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
 
 use tokio::{runtime::Handle, time::Instant};
@@ -22,11 +24,12 @@ use tokio::{runtime::Handle, time::Instant};
 use self::{
     fence::Fence,
     listing::{Listed, Listing},
-    transport::{ReplyBody, Transport},
+    transport::{Session, Transport},
     warnings::{WarningHandler, Warnings},
 };
 use super::{
     error::{broken, refusal, silence, unanswered, unreadable},
+    kubeconfig::Endpoint,
     members::Members,
 };
 use crate::{
@@ -41,7 +44,7 @@ const THROTTLED: Backoff = Backoff::millis(250, 8000);
 
 #[derive(Clone)]
 pub struct Api {
-    transport: Transport,
+    transport: Arc<Transport>,
     /// Background work runs here, never on the threads that run plugins.
     pub runtime: Handle,
     pub fence: Fence,
@@ -124,12 +127,11 @@ impl Request {
 
 impl Api {
     /// Call this on the runtime that is to run its background work.
-    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
-        config.headers.push((header::USER_AGENT, HeaderValue::from_static(USER_AGENT)));
-        let namespace = config.default_namespace.clone();
+    pub fn new(endpoint: Endpoint) -> anyhow::Result<Self> {
+        let namespace = endpoint.namespace.clone();
         let (runtime, fence) = (Handle::current(), Fence::default());
         Ok(Self {
-            transport: Transport::new(config)?,
+            transport: Transport::new(endpoint)?,
             runtime,
             fence,
             namespace,
@@ -139,13 +141,18 @@ impl Api {
         })
     }
 
+    /// Waits for the first credentials, which may take a person some time.
+    pub async fn log_in(&self) -> Result<(), CallError> {
+        self.transport.session().await.map(drop)
+    }
+
     pub fn impersonating(&self, account: &Reference) -> Result<Self, CallError> {
         let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
         let user = HeaderValue::try_from(user).map_err(|error| Code::Invalid.because(error))?;
         Ok(Self { impersonate: Some(user), ..self.clone() })
     }
 
-    /// Resends only after a 429, which says that the server did nothing. Dropping the future abandons it.
+    /// Resends only after a 401 or a 429, which say that the server did nothing. Dropping the future abandons it.
     pub async fn send(&self, request: Request) -> Result<Bytes, CallError> {
         self.send_if(request, || Ok(())).await
     }
@@ -160,10 +167,7 @@ impl Api {
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
     ) -> Result<Bytes, CallError> {
-        let send = || async {
-            may_send()?;
-            self.send_once(request.clone()).await
-        };
+        let send = || self.send_once(request.clone(), &may_send);
         resend_while_throttled(if request.is_resent { request.timeout } else { Duration::ZERO }, send).await
     }
 
@@ -178,9 +182,13 @@ impl Api {
         }
     }
 
-    async fn send_once(&self, request: Request) -> Result<Bytes, CallError> {
+    async fn send_once(
+        &self,
+        request: Request,
+        may_send: impl Fn() -> Result<(), CallError>,
+    ) -> Result<Bytes, CallError> {
         let timeout = request.timeout;
-        let whole = async { collect(self.open(request).await?, self.largest_reply).await };
+        let whole = async { collect(self.open_if(request, may_send).await?, self.largest_reply).await };
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
     }
 
@@ -212,20 +220,52 @@ impl Api {
     }
 
     /// The body of a successful reply, unread. The caller limits the wait.
-    pub async fn open(&self, request: Request) -> Result<ReplyBody, CallError> {
+    pub async fn open(&self, request: Request) -> Result<Incoming, CallError> {
+        self.open_if(request, || Ok(())).await
+    }
+
+    /// `may_send` is asked after any login, which can take a while.
+    async fn open_if(
+        &self,
+        request: Request,
+        may_send: impl Fn() -> Result<(), CallError>,
+    ) -> Result<Incoming, CallError> {
+        let session = self.transport.session().await?;
+        may_send()?;
+        match self.exchange(&session, &request).await {
+            Err(refusal) if refusal.status == Some(401) => {
+                let renewed = self.transport.after_refusal(session).await?.ok_or(refusal)?;
+                may_send()?;
+                Box::pin(self.exchange(&renewed, &request)).await
+            }
+            result => result,
+        }
+    }
+
+    async fn exchange(&self, session: &Session, request: &Request) -> Result<Incoming, CallError> {
         let mut builder = http::Request::builder()
-            .method(request.method)
-            .uri(request.url)
-            .header(header::ACCEPT, request.accept);
+            .method(request.method.clone())
+            .uri([&*self.transport.base, &request.url].concat())
+            .header(header::ACCEPT, HeaderValue::from_static(request.accept))
+            .header(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
         if !request.body.is_empty() {
-            builder = builder.header(header::CONTENT_TYPE, request.content_type);
+            builder = builder.header(header::CONTENT_TYPE, HeaderValue::from_static(request.content_type));
         }
-        if let Some(user) = &self.impersonate {
-            builder = builder.header("impersonate-user", user);
+        if let Some(authorization) = &session.credential.authorization {
+            builder = builder.header(header::AUTHORIZATION, authorization);
         }
-        let request = builder.body(request.body.into()).map_err(|error| Code::Invalid.because(error))?;
-        let response = self.transport.send(request).await;
-        let response = response.map_err(|error| unanswered(&*error))?;
+        // A plugin's account has none of the groups that the kubeconfig gives the host.
+        builder = match &self.impersonate {
+            Some(user) => builder.header("impersonate-user", user),
+            None => self
+                .transport
+                .impersonation
+                .iter()
+                .fold(builder, |builder, (name, value)| builder.header(name, value)),
+        };
+        let request =
+            builder.body(Full::new(request.body.clone())).map_err(|error| Code::Invalid.because(error))?;
+        let response = session.connections.send(request).await.map_err(|error| unanswered(&error))?;
         let (head, body) = response.into_parts();
         warnings::report(&head.headers, &self.on_warning);
         if head.status.is_success() {
@@ -263,7 +303,7 @@ pub async fn resend_while_throttled<T, F: Future<Output = Result<T, CallError>>>
 }
 
 /// Copies each chunk as it comes, since a chunk keeps the connection's whole read buffer alive.
-async fn collect(body: ReplyBody, largest: usize) -> Result<Bytes, CallError> {
+async fn collect(body: Incoming, largest: usize) -> Result<Bytes, CallError> {
     let (mut body, mut whole) = (Limited::new(body, largest), Vec::new());
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|error| broken(&*error))?;

@@ -1,88 +1,154 @@
-//! Connections to an API server, with the kubeconfig's address, TLS and credentials.
+//! Keeps a login to an API server current: it is renewed when it expires, and when the server refuses it.
 
-use std::{collections::HashMap, io, sync::Arc, time::Duration};
-
-use bytes::Bytes;
-use futures::future::BoxFuture;
-use http::{Request, Response};
-use http_body_util::{BodyExt, combinators::UnsyncBoxBody};
-use hyper_timeout::TimeoutConnector;
-use hyper_util::{
-    client::legacy::{Client, connect::HttpConnector},
-    rt::{TokioExecutor, TokioTimer},
+use std::{
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
 };
-use kube::client::{Body, ConfigExt};
-use parking_lot::Mutex;
-use tokio::runtime::Handle;
-use tokio_util::task::AbortOnDropHandle;
-use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn, util::BoxCloneSyncService};
 
-pub type ReplyBody = UnsyncBoxBody<Bytes, io::Error>;
-type Service = BoxCloneSyncService<Request<Body>, Response<ReplyBody>, BoxError>;
+use anyhow::Result;
+use http::HeaderMap;
+use parking_lot::RwLock;
+use rustls::pki_types::ServerName;
+use tokio::{runtime::Handle, sync::Mutex};
+use url::Url;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// In each pool. The connections in use are bounded by the passes and the watches that there are.
-const MOST_IDLE: usize = 64;
-/// Each warning is a header, and the server sends up to 4,096 characters of them.
-const MOST_HEADERS: usize = 1024;
+use super::connections::Connections;
+use crate::{
+    cluster::kubeconfig::{Credential, Endpoint, Login},
+    model::{CallError, Code},
+    util::{backoff::Backoff, tls::Tls},
+};
 
-#[derive(Clone)]
-pub struct Transport(Service);
+/// Between renewals that fail or are refused, since each may run a program.
+const PAUSE: Backoff = Backoff::millis(100, 30_000);
+/// After this long without one, the pauses start over.
+const CALM: Duration = Duration::from_secs(60);
+/// Even a credential that is issued already expired is used for this long.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
+
+pub struct Transport {
+    /// With no slash at its end.
+    pub base: String,
+    pub impersonation: HeaderMap,
+    tls_name: Option<ServerName<'static>>,
+    skips_verification: bool,
+    proxy: Option<Url>,
+    runtime: Handle,
+    current: RwLock<Option<Arc<Session>>>,
+    renewal: Mutex<Renewal>,
+}
+
+pub struct Session {
+    pub credential: Credential,
+    pub connections: Arc<Connections>,
+    due: Option<SystemTime>,
+}
+
+struct Renewal {
+    login: Login,
+    setbacks: u32,
+    /// When the last one was, and the error if it was a failure.
+    last_setback: Option<(Instant, Option<CallError>)>,
+}
 
 impl Transport {
-    pub fn new(config: kube::Config) -> Result<Self, kube::Error> {
-        if config.proxy_url.is_some() { proxied(config) } else { direct(&config) }.map(Self)
-    }
-
-    /// Never resends the request.
-    pub fn send(&self, request: Request<Body>) -> BoxFuture<'static, Result<Response<ReplyBody>, BoxError>> {
-        Box::pin(self.0.clone().oneshot(request))
-    }
-}
-
-/// kube's own client cannot turn off Nagle's algorithm, which holds up the first request on each connection by
-/// 40 ms, and it passes every request through one more task.
-fn direct(config: &kube::Config) -> Result<Service, kube::Error> {
-    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(tcp)?);
-    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    // A connection is driven by the runtime that opened it. With a pool for each, a request wakes no other
-    // runtime's threads, and no watch or Lease depends on the threads that run plugins.
-    let pools = Arc::new(Mutex::new(HashMap::new()));
-    let client = service_fn(move |request| {
-        let new = || {
-            Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .pool_max_idle_per_host(MOST_IDLE)
-                .http1_max_headers(MOST_HEADERS)
-                .build(connector.clone())
+    pub fn new(
+        Endpoint { server, tls_name, skips_verification, proxy, impersonation, login, .. }: Endpoint,
+    ) -> Result<Arc<Self>> {
+        let (base, at_hand) = (server.as_str().trim_end_matches('/').into(), login.at_hand());
+        let (runtime, renewal) =
+            (Handle::current(), Mutex::new(Renewal { login, setbacks: 0, last_setback: None }));
+        let transport = Self {
+            base,
+            impersonation,
+            tls_name,
+            skips_verification,
+            proxy,
+            runtime,
+            current: RwLock::default(),
+            renewal,
         };
-        pools.lock().entry(Handle::current().id()).or_insert_with(new).request(request)
-    });
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(
-            client.map_response(|reply| reply.map(|body| body.map_err(io::Error::other).boxed_unsync())),
-        );
-    Ok(Service::new(service))
-}
+        at_hand.map(|(credential, due)| transport.begin(credential, due)).transpose()?;
+        Ok(Arc::new(transport))
+    }
 
-fn proxied(mut config: kube::Config) -> Result<Service, kube::Error> {
-    // kube would resend on 503 and 504, which can create an object twice.
-    config.default_retry = false;
-    config.connect_timeout = Some(CONNECT_TIMEOUT);
-    let client = kube::Client::try_from(config)?;
-    // This client has one pool, so only this runtime may open connections: a Lease could get any of them.
-    let runtime = Handle::current();
-    Ok(Service::new(service_fn(move |request| {
-        let client = client.clone();
-        let reply = AbortOnDropHandle::new(runtime.spawn(async move { client.send(request).await }));
-        async move { Ok(reply.await??.map(|body| body.map_err(io::Error::other).boxed_unsync())) }
-    })))
+    pub async fn session(self: &Arc<Self>) -> Result<Arc<Session>, CallError> {
+        let current = self.current.read().clone();
+        match current {
+            Some(session) if session.due.is_none_or(|due| SystemTime::now() < due) => Ok(session),
+            stale => Box::pin(self.replace(stale, false)).await,
+        }
+    }
+
+    /// One with other credentials than those that the server has just refused, if there is one.
+    pub async fn after_refusal(
+        self: &Arc<Self>,
+        refused: Arc<Session>,
+    ) -> Result<Option<Arc<Session>>, CallError> {
+        let next = Box::pin(self.replace(Some(refused.clone()), true)).await?;
+        Ok((next.credential != refused.credential).then_some(next))
+    }
+
+    /// On the host's runtime, so that a caller that gives up does not cut a login short.
+    async fn replace(
+        self: &Arc<Self>,
+        stale: Option<Arc<Session>>,
+        was_refused: bool,
+    ) -> Result<Arc<Session>, CallError> {
+        let own = self.clone();
+        let renewed = self.runtime.spawn(async move { own.renew(stale, was_refused).await }).await;
+        renewed.unwrap_or_else(|error| Err(Code::Unavailable.because(error)))
+    }
+
+    async fn renew(&self, stale: Option<Arc<Session>>, was_refused: bool) -> Result<Arc<Session>, CallError> {
+        let renewal = &mut *self.renewal.lock().await;
+        let current = self.current.read().clone();
+        let recent =
+            renewal.last_setback.as_ref().filter(|(at, _)| at.elapsed() < PAUSE.after(renewal.setbacks));
+        match (current, recent) {
+            (Some(current), _) if stale.is_none_or(|stale| !Arc::ptr_eq(&stale, &current)) => {
+                return Ok(current);
+            }
+            (_, Some((_, Some(failure)))) => return Err(failure.clone()),
+            (Some(current), Some(_)) if was_refused => return Ok(current),
+            _ => {}
+        }
+        let renewed =
+            renewal.login.renew(was_refused).await.and_then(|(credential, due)| self.begin(credential, due));
+        let renewed = renewed.map_err(|why| CallError {
+            was_never_sent: true,
+            ..Code::Unavailable.because(format!("{why:#}"))
+        });
+        if was_refused || renewed.is_err() {
+            let is_calm = renewal.last_setback.as_ref().is_none_or(|(at, _)| at.elapsed() > CALM);
+            renewal.setbacks = if is_calm { 1 } else { renewal.setbacks.saturating_add(1) };
+            renewal.last_setback = Some((Instant::now(), renewed.as_ref().err().cloned()));
+        }
+        renewed
+    }
+
+    /// Another certificate needs other connections, and must not resume the old ones' TLS sessions.
+    fn begin(&self, credential: Credential, due: Option<SystemTime>) -> Result<Arc<Session>> {
+        let Credential { identity, roots, .. } = credential.clone();
+        let same = self
+            .current
+            .read()
+            .clone()
+            .filter(|old| old.credential.identity == identity && old.credential.roots == roots);
+        let connections = match same {
+            Some(old) => old.connections.clone(),
+            None => {
+                let tls =
+                    Tls { roots, identity, skips_verification: self.skips_verification, is_13_only: false };
+                Arc::new(Connections::new(tls.config(), self.tls_name.clone(), self.proxy.as_ref())?)
+            }
+        };
+        let session = Arc::new(Session {
+            credential,
+            connections,
+            due: due.map(|due| due.max(SystemTime::now() + SHORTEST_LIFE)),
+        });
+        *self.current.write() = Some(session.clone());
+        Ok(session)
+    }
 }

@@ -85,6 +85,14 @@ impl Watches {
         watches.iter().filter_map(|watch| Some(watch.store().get(key)?.version)).max()
     }
 
+    /// The same, of those that are more than metadata and of this API version.
+    pub fn whole(&self, resource: &Resource, key: &Key) -> Option<Arc<Object>> {
+        let watches = self.concerned(resource, key.namespace());
+        let whole =
+            watches.iter().filter(|watch| !watch.spec().metadata_only && *watch.spec().resource == *resource);
+        whole.filter_map(|watch| watch.store().get(key).cloned()).max_by_key(|object| object.version)
+    }
+
     /// The server has returned this whole object.
     pub fn stored(&self, resource: &Resource, object: &Arc<Object>, by_write: bool) {
         for watch in self.concerned(resource, object.key.namespace()) {

@@ -6,6 +6,7 @@ mod pages;
 pub mod patience;
 mod request;
 pub mod save;
+pub mod write_log;
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+use self::write_log::Author;
 use super::{
     Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Watch,
     WatchSpec, Write,
@@ -43,9 +45,15 @@ pub struct Journal {
     under_way: TaskTracker,
     over: CancellationToken,
     changes: Mutex<Vec<ChangeId>>,
+    author: Option<Author>,
 }
 
 impl Journal {
+    /// `author` is asked only if writes are logged.
+    pub fn new(author: impl FnOnce() -> Author) -> Self {
+        Self { author: write_log::is_on().then(author), ..Self::default() }
+    }
+
     /// Waits for writes that have been sent, and sends no more.
     pub async fn close(&self) {
         self.over.cancel();
@@ -138,9 +146,15 @@ impl Client {
             _ => self.api.fence.check(),
         };
         let known = self.watches.newest(&write.resource, &write.key);
+        let is_logged = !write.dry_run && write_log::is_on() && may_send().is_ok();
+        let before = is_logged.then(|| self.watches.whole(&write.resource, &write.key)).flatten();
         let sent = self.api.send_if(request::of(&write)?, may_send).await;
         let result = sent
             .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
+        if is_logged && !result.as_ref().is_err_and(|error| error.was_never_sent) {
+            let author = self.journal.as_ref().and_then(|journal| journal.author.as_ref());
+            write_log::log(author, &write, before.as_deref(), &result);
+        }
         result.map_err(|error| {
             match error.code {
                 Code::Unavailable if error.status != Some(429) && !error.was_never_sent && !write.dry_run => {

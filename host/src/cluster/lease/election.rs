@@ -1,6 +1,7 @@
 //! Leader election on a Lease, as client-go does it: a challenger times the holder's silence on its own clock.
 
 use std::{
+    net::SocketAddr,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,6 +14,7 @@ use http::Method;
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::sleep};
 
+use super::peers::ADDRESS;
 use crate::{
     cluster::{Client, Request, Resource, WatchSpec, once_available},
     json::selector::Selector,
@@ -28,6 +30,8 @@ pub struct Election {
     key: Key,
     identity: String,
     selector: String,
+    /// Where this replica serves HTTP.
+    pub address: Option<SocketAddr>,
     duration: Duration,
     /// Whether a request to take the Lease has been sent, whatever came of it.
     has_bid: AtomicBool,
@@ -47,6 +51,7 @@ impl Election {
             key: Key::new(&client.api.namespace, name),
             identity,
             selector: selector.to_string(),
+            address: None,
             duration,
             has_bid: AtomicBool::new(false),
         })
@@ -128,8 +133,9 @@ impl Election {
             let deadline = renewed + self.renew_deadline();
             self.client.api.fence.open_until(deadline);
             let renew = async {
+                let mut is_conflict = false;
                 loop {
-                    sleep(self.retry_period()).await;
+                    sleep(self.retry_period() / if std::mem::take(&mut is_conflict) { 10 } else { 1 }).await;
                     let attempt = async {
                         match self.read().await? {
                             Some(lease) if !self.holds(&lease) => Ok(None),
@@ -138,6 +144,8 @@ impl Election {
                     };
                     match attempt.await {
                         Ok(sent) => return sent,
+                        // A standby has annotated it.
+                        Err(error) if error.code == Code::Conflict => is_conflict = true,
                         Err(error) => tracing::warn!(lease = %self.key, %error, "cannot renew the Lease"),
                     }
                 }
@@ -200,7 +208,10 @@ impl Election {
         }
         let seconds = self.duration.as_secs_f64().ceil() as u64;
         json_patch::merge(&mut lease["spec"], &json!({"renewTime": now, "leaseDurationSeconds": seconds}));
-        lease["metadata"]["annotations"][SELECTOR] = self.selector.clone().into();
+        json_patch::merge(
+            &mut lease["metadata"],
+            &json!({"annotations": {SELECTOR: self.selector, ADDRESS: self.address}}),
+        );
         self.has_bid.store(true, Ordering::Relaxed);
         self.client.api.send(request.json(&lease)).await.map(|_| sent)
     }

@@ -29,12 +29,19 @@ static REVIEWS: Semaphore = Semaphore::const_new(2 * AT_ONCE);
 /// With more namespaces than this, a cluster-wide binding is looked for first.
 const FEW_NAMESPACES: usize = 2;
 
-/// The granted namespaces that cannot be served. Fails if that is all of them.
-pub async fn check(host: &Host, grant: &Grant, resolved: &Resolved) -> Result<Withheld, Verdict> {
-    let namespaces = grant.local.namespaces.clone();
-    let withheld = audit(host, grant, resolved, Review { namespaces, includes_host: true }).await?;
-    match withheld.served(&grant.local.namespaces) {
-        Some(served) if served.is_empty() => Err(Reason::PermissionsMissing.because(withheld)),
+/// The granted namespaces that cannot be served. Fails if that is all of them, unless a selector may bring more.
+pub async fn check(
+    host: &Host,
+    grant: &Grant,
+    resolved: &Resolved,
+    granted: &Namespaces,
+) -> Result<Withheld, Verdict> {
+    let withheld =
+        audit(host, grant, resolved, Review { namespaces: granted.clone(), includes_host: true }).await?;
+    match withheld.served(granted) {
+        Some(served) if served.is_empty() && grant.namespace_labels.is_none() => {
+            Err(Reason::PermissionsMissing.because(withheld))
+        }
         _ => Ok(withheld),
     }
 }
@@ -113,13 +120,12 @@ fn to_watch(resolved: &Resolved, namespaces: &Namespaces) -> BTreeSet<Need> {
 
 /// A cluster-wide binding also answers for a namespace, so the scope of each kind need not be known.
 fn granted(grant: &Grant, namespaces: &Namespaces) -> Vec<Need> {
-    let or_any = |names: Option<&BTreeSet<String>>| {
-        names.filter(|names| !names.is_empty()).cloned().unwrap_or_else(|| [String::new()].into())
-    };
+    let or_any =
+        |names: &BTreeSet<String>| if names.is_empty() { [String::new()].into() } else { names.clone() };
     let mut needs = Vec::new();
     for permission in grant.local.permissions.iter() {
-        for namespace in or_any(namespaces.as_ref()) {
-            needs.extend(or_any(Some(&permission.names)).into_iter().map(|name| Need {
+        for namespace in namespaces.clone().unwrap_or_else(|| [String::new()].into()) {
+            needs.extend(or_any(&permission.names).into_iter().map(|name| Need {
                 verb: permission.verb.as_str(),
                 group: permission.group.clone(),
                 resource: permission.resource.clone(),

@@ -5,8 +5,8 @@ use std::{pin::pin, slice, sync::Arc, time::Duration};
 use super::{audit, converters, shipped_crds};
 use crate::{
     capability::{
-        Capabilities, PluginShared, Terms, View, cached_bytes, cluster::computed::ComputedIndexes,
-        settings::Settings,
+        Capabilities, PluginShared, Reach, Terms, View, WriteRate, cached_bytes,
+        cluster::computed::ComputedIndexes, settings::Settings,
     },
     cluster::{Client, Resource},
     controller::{Revision, indexers},
@@ -47,7 +47,7 @@ pub async fn resolve(host: &Host, selection: &Selection) -> Result<Resolved, Ver
 pub async fn bind(
     host: &Host,
     program: &Program,
-    Placement { grant, limits, selection, reuses_instances, resolved }: Placement,
+    Placement { grant, limits, selection, reuses_instances, allows_pause, resolved }: Placement,
     shared: PluginShared,
     kept: KeptWatches,
 ) -> Result<Arc<Revision>, Verdict> {
@@ -60,17 +60,19 @@ pub async fn bind(
         .collect();
     watched.iter().try_for_each(|(watch, resource)| check_asked_for(&grant, watch, resource))?;
     shipped_crds::check(&host.client.api, &program.manifest).await?;
-    let withheld = audit::check(host, &grant, &resolved).await?;
+    let reach = open_reach(host, &grant).await?;
+    let granted = reach.granted();
+    let withheld = audit::check(host, &grant, &resolved, &granted).await?;
 
     let settings = open_settings(host, &program.record).await?;
-    converters::check(host, &grant.plugin, &program.manifest).await?;
-    let served = withheld.served(&grant.local.namespaces);
+    converters::check(host, &grant, &program.manifest).await?;
+    let served = withheld.served(&granted);
     let open = |(watch, resource)| View::open(&host.client, watch, resource, &served);
     let mut views: Vec<_> = declared.into_iter().zip(resolved).map(open).collect();
     drop(earlier);
     sync(&views, &limits).await.inspect_err(|verdict| {
         if verdict.reason == Reason::Degraded {
-            *kept.lock() = views.iter().flat_map(|view| &view.watches).cloned().collect();
+            *kept.lock() = views.iter().flat_map(View::watches).collect();
         }
     })?;
     let (sandbox, no_room) = (&host.loader.sandbox, |fault: Fault| Reason::Degraded.because(fault));
@@ -82,23 +84,35 @@ pub async fn bind(
         let code = indexers(&guest, &grant.plugin, &program.record).map_err(no_room)?;
         for view in &mut indexed {
             let indexes =
-                ComputedIndexes::start(&view.declared, &view.watches, code.clone(), &sandbox.runtime);
-            indexes.built().await;
+                ComputedIndexes::start(&view.declared, &view.watches(), code.clone(), &sandbox.runtime);
+            indexes.built("").await;
             view.computed = Some(indexes);
         }
     }
     let client = client_for(host, &grant, &shared)?;
-    let terms = Terms::new(
-        program.manifest.clone(),
+    reach.begin(&served, withheld);
+    let terms = Terms {
+        revision: program.record.revision.clone(),
+        manifest: program.manifest.clone(),
+        write_rate: WriteRate::new(&limits),
+        stats: shared.stats.clone(),
         selection,
         grant,
-        withheld,
+        reach,
         limits,
         reuses_instances,
-        shared.stats.clone(),
-    );
+        allows_pause,
+    };
     let capabilities = Capabilities::new(terms, settings, client, views.into(), host.roots.clone(), &shared);
     Revision::new(program.record.clone(), capabilities, guest).map(Arc::new).map_err(no_room)
+}
+
+pub async fn open_reach(host: &Host, grant: &Grant) -> Result<Arc<Reach>, Verdict> {
+    let reach =
+        Reach::open(&host.client, grant.local.namespaces.clone(), grant.namespace_labels.clone()).await;
+    reach
+        .map(Arc::new)
+        .map_err(|error| cannot_watch("namespaces, for spec.permissions.namespaceSelector", &error))
 }
 
 pub async fn open_settings(host: &Host, record: &RevisionStatus) -> Result<Arc<Settings>, Verdict> {
@@ -132,16 +146,17 @@ pub async fn bind_once(host: &Host, program: &Program, desired: &Desired) -> Res
         resolved: resolve(host, &selection).await?,
         selection,
         reuses_instances: false,
+        allows_pause: desired.plugin.spec.allow_pause,
     };
     let revision = bind(host, program, placement, PluginShared::default(), KeptWatches::default()).await?;
-    let withheld = &revision.terms.withheld;
+    let withheld = revision.terms.reach.withheld();
     if withheld.is_empty() { Ok(revision) } else { Err(Reason::PermissionsMissing.because(withheld)) }
 }
 
 /// Gives up as soon as the caches pass their limit, so that the rest is never held.
 async fn sync(views: &[View], limits: &Limits) -> Result<(), Verdict> {
     let mut synced = pin!(async {
-        for watch in views.iter().flat_map(|view| &view.watches) {
+        for watch in views.iter().flat_map(View::watches) {
             watch.synced().await.map_err(|error| cannot_watch(&watch.spec().resource, &error))?;
         }
         Ok(())
@@ -162,7 +177,7 @@ async fn sync(views: &[View], limits: &Limits) -> Result<(), Verdict> {
     }
 }
 
-fn cannot_watch(resource: &Resource, error: &CallError) -> Verdict {
+pub fn cannot_watch(resource: impl std::fmt::Display, error: &CallError) -> Verdict {
     let reason = match error.code {
         Code::NotFound => Reason::WaitingForCRD,
         Code::Forbidden if error.status == Some(403) => Reason::PermissionsMissing,

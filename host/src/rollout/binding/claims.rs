@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use crate::{
     json::selector::Selector,
-    model::{Kind, grant::Namespaces, status::Reason},
+    model::{Kind, grant::Namespaces, labels::NAMESPACE_NAME, status::Reason},
     rollout::progress::{Outcome, Progress, loading},
 };
 
@@ -16,6 +16,8 @@ pub struct Territory {
     pub kind: Kind,
     /// `None` for a cluster-scoped kind too.
     pub namespaces: Namespaces,
+    /// By the selectors and not by who has the labels now, so that labelling a namespace cannot stop a plugin.
+    pub namespace_labels: Selector,
     pub labels: Selector,
 }
 
@@ -26,7 +28,23 @@ impl Territory {
             .as_ref()
             .zip(other.namespaces.as_ref())
             .is_some_and(|(ours, theirs)| ours.is_disjoint(theirs));
-        self.kind.same_objects(&other.kind) && !apart && self.labels.may_overlap(&other.labels)
+        self.kind.same_objects(&other.kind)
+            && !apart
+            && !self.rules_out_namespaces_of(other)
+            && !other.rules_out_namespaces_of(self)
+            && self.namespace_labels.may_overlap(&other.namespace_labels)
+            && self.labels.may_overlap(&other.labels)
+    }
+
+    /// A selector can do that by the label that holds a namespace's name.
+    fn rules_out_namespaces_of(&self, other: &Self) -> bool {
+        let is_out = |name| {
+            format!("{NAMESPACE_NAME}={name}")
+                .parse()
+                .is_ok_and(|own| !self.namespace_labels.may_overlap(&own))
+        };
+        !self.namespace_labels.is_empty()
+            && other.namespaces.as_ref().is_some_and(|names| names.iter().all(is_out))
     }
 }
 
@@ -46,7 +64,12 @@ pub struct Claims(Mutex<(Vec<Weak<Claim>>, u64)>);
 
 impl Claims {
     pub fn reserve(&self, plugin: &str, kind: Kind, shares: bool) -> Arc<Claim> {
-        let territory = Territory { kind, namespaces: None, labels: Selector::default() };
+        let territory = Territory {
+            kind,
+            namespaces: None,
+            namespace_labels: Selector::default(),
+            labels: Selector::default(),
+        };
         let claim = Arc::new(Claim { plugin: plugin.into(), territory, shares, rank: 0, provisional: true });
         self.0.lock().0.push(Arc::downgrade(&claim));
         claim
@@ -74,7 +97,7 @@ impl Claims {
         match others.iter().filter(blocks).min_by_key(|other| other.provisional) {
             Some(other) if other.provisional => loading(format!("waiting for plugin {:?}, of the same kind, to load", other.plugin)),
             Some(other) => Err(Reason::KindConflict.because(format!(
-                "plugin {:?} already reconciles {}: give the two different namespaces or label filters, or set spec.shareKind on both",
+                "plugin {:?} already reconciles {}: give the two different namespaces, or selectors or label filters that exclude each other, or set spec.shareKind on both",
                 other.plugin, territory.kind
             ))),
             None => {

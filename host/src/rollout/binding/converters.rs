@@ -9,9 +9,10 @@ use crate::{
     cluster::{Api, Request},
     model::{
         Code,
+        grant::Grant,
         manifest::Manifest,
         status::{Reason, Verdict},
-        webhook::{CONVERTER, Conversion},
+        webhook::{CONVERTER, Conversion, ReviewType},
     },
     rollout::Host,
 };
@@ -20,17 +21,20 @@ use crate::{
 const LOOKS: u32 = 40;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(250);
 
-pub async fn check(host: &Host, plugin: &str, manifest: &Manifest) -> Result<(), Verdict> {
+pub async fn check(host: &Host, grant: &Grant, manifest: &Manifest) -> Result<(), Verdict> {
     for Conversion { crd, .. } in &manifest.conversions {
-        match host.webhooks {
-            Some(_) => await_registration(&host.client.api, plugin, crd).await?,
-            None if read(&host.client.api, crd).await?["spec"]["conversion"]["strategy"] == "Webhook" => {}
-            None => {
-                let why = format!(
-                    "the CRD {crd} has no conversion webhook, and only a host with --webhook-listen can register the plugin's"
-                );
-                return Err(Reason::WaitingForCRD.because(why));
-            }
+        let converts = grant.has_webhook(ReviewType::Convert, crd);
+        if converts && host.webhooks.is_some() {
+            await_registration(&host.client.api, &grant.plugin, crd).await?;
+        } else if read(&host.client.api, crd).await?["spec"]["conversion"]["strategy"] != "Webhook" {
+            let who = if converts {
+                "a host with --webhook-listen"
+            } else {
+                "a Plugin that has every namespace, and is no shadow,"
+            };
+            let why =
+                format!("the CRD {crd} has no conversion webhook, and only {who} can register the plugin's");
+            return Err(Reason::WaitingForCRD.because(why));
         }
     }
     Ok(())

@@ -6,9 +6,11 @@ pub mod claims;
 pub mod converters;
 mod reviewer;
 mod shipped_crds;
+pub mod tenancy;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+pub use self::reviewer::pause;
 use self::{
     claims::{Claim, Territory},
     reviewer::{Access, Reviewer},
@@ -132,7 +134,9 @@ impl<E: Environment> Binding<E> {
                 self.stop();
             }
         })?;
-        if program.manifest.role == Role::Controller {
+        if spec.shadow {
+            self.claims.clear();
+        } else if program.manifest.role == Role::Controller {
             let mut claims = Vec::new();
             for controller in &selection.controllers {
                 let is_namespaced =
@@ -140,6 +144,11 @@ impl<E: Environment> Binding<E> {
                 let territory = Territory {
                     kind: controller.kind.clone(),
                     namespaces: grant.local.namespaces.clone().filter(|_| is_namespaced),
+                    namespace_labels: grant
+                        .namespace_labels
+                        .clone()
+                        .filter(|_| is_namespaced)
+                        .unwrap_or_default(),
                     labels: controller.claimed_labels.clone(),
                 };
                 let claim = context.claims.claim(desired.plugin.name(), territory, spec.share_kind);
@@ -153,7 +162,14 @@ impl<E: Environment> Binding<E> {
 
         let (limits, reuses_instances) =
             (desired.limits(&program.manifest), desired.reuses_instances(&program.manifest));
-        let placement = Placement { grant, limits, selection, reuses_instances, resolved };
+        let placement = Placement {
+            grant,
+            limits,
+            selection,
+            reuses_instances,
+            allows_pause: spec.allow_pause,
+            resolved,
+        };
         let revision = match &self.bound {
             Some((bound, revision)) if *bound == placement && access == Some(Access::Unchanged) => {
                 revision.clone()

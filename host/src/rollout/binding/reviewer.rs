@@ -14,9 +14,10 @@ use crate::{
     },
 };
 
-/// Before each look at the namespaces in doubt: this, and more for each of them, which bounds the rate of requests.
-const PAUSE: Duration = Duration::from_secs(2);
-const PAUSE_EACH: Duration = Duration::from_millis(200);
+/// Before each look at this many namespaces in doubt. It bounds the rate of requests.
+pub fn pause(namespaces: usize) -> Duration {
+    Duration::from_secs(2) + Duration::from_millis(200) * namespaces as u32
+}
 
 #[derive(PartialEq)]
 pub enum Access {
@@ -58,7 +59,9 @@ impl Reviewer {
         placement: &Placement,
         revision: &E::Revision,
     ) -> Result<Access, Verdict> {
-        let (withheld, granted) = (revision.withheld(), &placement.grant.local);
+        // Under a selector, the revision's tenancy task looks after single namespaces.
+        let has_selector = placement.grant.namespace_labels.is_some();
+        let (withheld, granted) = (&revision.withheld(), &placement.grant.local);
         let review = |pause: Duration, review: Review| {
             let (environment, program, placement) = (environment.clone(), program.clone(), placement.clone());
             async move {
@@ -67,7 +70,7 @@ impl Reviewer {
             }
         };
         let of_account = self.account.poll((), || {
-            let namespaces = withheld.served(&granted.namespaces);
+            let namespaces = if has_selector { Some(BTreeSet::new()) } else { revision.served() };
             // Binding has only just checked.
             review(environment.review_interval() / 20, Review { namespaces, includes_host: false })
         });
@@ -76,11 +79,11 @@ impl Reviewer {
         doubted.extend(
             withheld.0.keys().chain(self.doubted.iter().filter(|name| granted.has_namespace(name))).cloned(),
         );
-        let of_doubted = if doubted.is_empty() {
+        let of_doubted = if doubted.is_empty() || has_selector {
             self.doubts.reset();
             None
         } else {
-            let pause = PAUSE + PAUSE_EACH * doubted.len() as u32;
+            let pause = pause(doubted.len());
             self.doubts.poll(doubted.clone(), || {
                 review(pause, Review { namespaces: Some(doubted), includes_host: true })
             })

@@ -5,6 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use anyhow::{Context, Result};
 use tokio::sync::Notify;
 
+use super::policy_status;
 use crate::{
     cluster::{Client, Object, Watch, WatchSpec, once_available},
     json::selector::Selector,
@@ -34,15 +35,36 @@ pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
         watch.listen(move |_| notify.notify_one())
     };
     let _listening = (listen(&plugins), policies.as_ref().map(listen));
-    let (mut known_plugins, mut known_policies) = Default::default();
-    loop {
-        if let Some(policies) = &policies {
-            loader.trust.set(reread(policies, &mut known_policies, |object| Some(policy(&object))));
+    let (reviews, reviewed) = tokio::sync::watch::channel(Vec::new());
+    let pass_on = async {
+        let (mut known_plugins, mut known_policies) = Default::default();
+        loop {
+            if let Some(policies) = &policies {
+                // By generation, since a new status must not have every plugin verified again.
+                let generation = |object: &Object| object.metadata().generation as u64;
+                let read = reread(policies, &mut known_policies, generation, |object| {
+                    let policy = policy(&object);
+                    Some((Arc::<[_]>::from(policy.problems()), policy))
+                });
+                loader.trust.set(read.iter().map(|(_, (_, policy))| policy.clone()).collect());
+                let all: Vec<_> =
+                    read.into_iter().map(|(object, (problems, _))| (object, problems)).collect();
+                let versions = |all: &policy_status::Reviews| {
+                    all.iter().map(|(object, _)| object.version).collect::<Vec<_>>()
+                };
+                reviews.send_if_modified(|old| versions(&std::mem::replace(old, all)) != versions(old));
+            }
+            let wanted = reread(&plugins, &mut known_plugins, |object| object.version, desired);
+            let mut wanted: Vec<_> = wanted.into_iter().map(|(_, desired)| desired).collect();
+            wanted.sort_by_key(|desired| desired.plugin.metadata.creation_timestamp.clone());
+            fleet.set(wanted);
+            changed.notified().await;
         }
-        let mut wanted = reread(&plugins, &mut known_plugins, desired);
-        wanted.sort_by_key(|desired| desired.plugin.metadata.creation_timestamp.clone());
-        fleet.set(wanted);
-        changed.notified().await;
+    };
+    let Some(policies) = &policies else { return pass_on.await };
+    tokio::select! {
+        never = pass_on => never,
+        never = policy_status::keep(&fleet.host, &policies.spec().resource, reviewed) => match never {},
     }
 }
 
@@ -59,19 +81,20 @@ async fn watch(client: &Client, kind: &Kind, labels: Selector) -> Result<Arc<Wat
     Ok(watch)
 }
 
-/// In order of name. Only objects that have changed are parsed.
+/// In order of name. Only objects whose `version` has changed are parsed.
 fn reread<T: Clone>(
     watch: &Watch,
     known: &mut HashMap<(u64, u64), T>,
+    version: impl Fn(&Object) -> u64,
     parse: impl Fn(Arc<Object>) -> Option<T>,
-) -> Vec<T> {
+) -> Vec<(Arc<Object>, T)> {
     let objects: Vec<_> = watch.store().scan("", None, None).cloned().collect();
     let mut before = std::mem::take(known);
     let reread = |object: Arc<Object>| {
-        let version = (object.uid, object.version);
-        let parsed = before.remove(&version).or_else(|| parse(object))?;
+        let version = (object.uid, version(&object));
+        let parsed = before.remove(&version).or_else(|| parse(object.clone()))?;
         known.insert(version, parsed.clone());
-        Some(parsed)
+        Some((object, parsed))
     };
     objects.into_iter().filter_map(reread).collect()
 }

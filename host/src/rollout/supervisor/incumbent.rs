@@ -37,8 +37,8 @@ struct Inherited<E: Environment> {
 
 impl<E: Environment> Incumbent<E> {
     pub fn new(status: &PluginStatus, desired: &Desired, context: &SupervisorContext<E>) -> Self {
-        let held = status.active.as_ref().filter(|active| active.role == Role::Controller);
         let spec = &desired.plugin.spec;
+        let held = status.active.as_ref().filter(|active| active.role == Role::Controller && !spec.shadow);
         let kinds = held.into_iter().flat_map(|active| active.kinds(spec.controllers.as_deref()));
         let reservations =
             kinds.map(|kind| context.claims.reserve(desired.plugin.name(), kind, spec.share_kind)).collect();

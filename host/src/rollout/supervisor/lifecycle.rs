@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::{incumbent::Incumbent, state::State, verdict};
 use crate::{
     loader::{LoadRequest, Stamp},
@@ -10,14 +12,14 @@ use crate::{
         FieldError,
         plugin::Limits,
         revision::RevisionStatus,
-        rollout::Candidate,
+        rollout::{ABORTED, Candidate, RolledBack},
         settings::SecretSetting,
         source::{Settings, Source},
         status::{PluginStatus, Reason, Verdict},
     },
     rollout::{
         Desired,
-        binding::Binding,
+        binding::{Binding, pause},
         context::{SupervisorContext, Task},
         environment::{Environment, Loaded, Running},
         progress::{Outcome, Progress, is_loading, loading, ready},
@@ -37,6 +39,8 @@ pub struct Lifecycle<E: Environment> {
     loading: Task<LoadInput, Loaded<E>>,
     /// What the spec's reference was last resolved to.
     pinned: Option<(Source, String)>,
+    /// Since when the candidate lacks a namespace that the active revision serves.
+    short_since: Option<Timestamp>,
 }
 
 /// What one round has decided.
@@ -54,7 +58,7 @@ impl<E: Environment> Lifecycle<E> {
     pub fn new(context: SupervisorContext<E>, desired: &Desired) -> Self {
         let status = desired.recorded_status();
         let (incumbent, loading) = (Incumbent::new(&status, desired, &context), Task::new(&context.notify));
-        Self { context, state: State::Loading, incumbent, status, loading, pinned: None }
+        Self { context, state: State::Loading, incumbent, status, loading, pinned: None, short_since: None }
     }
 
     /// Comes before each round. Takes the leader's status on a standby, and once more when that takes over.
@@ -97,9 +101,8 @@ impl<E: Environment> Lifecycle<E> {
         self.status.remember_rollback();
         if let Some(active) = &mut self.incumbent.binding {
             let candidate = self.state.binding().and_then(Binding::revision);
-            active.doubt(
-                candidate.iter().flat_map(|revision| revision.withheld().unreadable()).cloned().collect(),
-            );
+            let withheld = candidate.map(|revision| revision.withheld()).unwrap_or_default();
+            active.doubt(withheld.unreadable().cloned().collect());
         }
         let mut last_good = match &desired.invalid {
             // With no spec to go by, there is no grant either.
@@ -248,9 +251,11 @@ impl<E: Environment> Lifecycle<E> {
             environment.stamp(&request),
             request.limits.clone(),
         );
-        match self.loading.poll(input, || async move { environment.load(request).await }) {
-            Some(loaded) => loaded.map(Progress::Ready),
-            None => loading("loading the plugin"),
+        let percent = environment.percent_compiled(&request.plugin);
+        match (self.loading.poll(input, || async move { environment.load(request).await }), percent) {
+            (Some(loaded), _) => loaded.map(Progress::Ready),
+            (None, Some(percent)) => loading(format!("compiling the plugin: {percent}%")),
+            (None, None) => loading("loading the plugin"),
         }
     }
 
@@ -266,6 +271,14 @@ impl<E: Environment> Lifecycle<E> {
             candidate.record.revision != wanted.revision
                 || candidate.rolled_back.as_ref().is_some_and(|back| back.generation != desired.generation())
         });
+        if desired.annotation(ABORTED) == Some(&wanted.revision) {
+            let message = format!(
+                "revision {} was aborted. To try it again, remove the annotation {ABORTED} and change the spec",
+                wanted.revision
+            );
+            let candidate = self.status.candidate.get_or_insert_with(|| Candidate::new(wanted.clone()));
+            candidate.rolled_back.get_or_insert(RolledBack { generation: desired.generation(), message });
+        }
         if let Some(back) =
             self.status.candidate.as_ref().and_then(|candidate| candidate.rolled_back.as_ref())
         {
@@ -289,9 +302,9 @@ impl<E: Environment> Lifecycle<E> {
         last_good: &Outcome,
         desired: &Desired,
     ) -> Outcome {
+        ready!(self.await_reach(revision, last_good, desired));
         let (rollout, environment, id) =
             (&desired.plugin.spec.rollout, &self.context.environment, revision.id());
-        ready!(self.check_reach(revision, last_good));
         let has_run =
             self.incumbent.record().iter().chain(&self.incumbent.previous).any(|known| known.revision == id);
         if has_run || (!rollout.preview && rollout.steps.is_empty()) {
@@ -325,17 +338,32 @@ impl<E: Environment> Lifecycle<E> {
             .inspect_err(|_| self.state = State::RolledBack)
     }
 
+    /// Under a selector each revision finds a tenant's new roles by itself, so a canary gets the time for another look.
+    fn await_reach(&mut self, revision: &E::Revision, last_good: &Outcome, desired: &Desired) -> Outcome {
+        let (checked, now) = (self.check_reach(revision, last_good), self.context.environment.now());
+        self.short_since = checked.is_err().then(|| self.short_since.unwrap_or(now));
+        let is_recent =
+            |since| now.duration_since(since).unsigned_abs() < 2 * pause(revision.withheld().0.len());
+        match checked {
+            Err(short)
+                if matches!(self.state, State::Canary(..))
+                    && desired.plugin.spec.permissions.namespace_selector.is_some()
+                    && self.short_since.is_some_and(is_recent) =>
+            {
+                loading(short.message)
+            }
+            checked => checked,
+        }
+    }
+
     /// An update must not take a namespace out of service.
     fn check_reach(&self, revision: &E::Revision, last_good: &Outcome) -> Outcome {
-        let mut unreadable = revision.withheld().unreadable();
+        let withheld = revision.withheld();
+        let mut unreadable = withheld.unreadable();
+        let serves = |active: &E::Revision, name| active.served().is_none_or(|served| served.contains(name));
         match self.incumbent.revision() {
-            Some(active) if unreadable.any(|name| !active.withheld().contains(name)) => {
-                Err(Reason::PermissionsMissing.because(format!(
-                    "revision {} has to wait, since it is {}",
-                    revision.id(),
-                    revision.withheld()
-                )))
-            }
+            Some(active) if unreadable.any(|name| serves(active, name)) => Err(Reason::PermissionsMissing
+                .because(format!("revision {} has to wait, since it is {withheld}", revision.id()))),
             None if is_loading(last_good) && unreadable.next().is_some() => {
                 loading("waiting for the last good revision")
             }

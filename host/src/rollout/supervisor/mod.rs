@@ -22,7 +22,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use self::{
@@ -48,13 +48,17 @@ use crate::{
     },
     loader::{Home, Program},
     model::{
+        grant::intersect,
         manifest::Role,
         status::{GuardStatus, Reason},
     },
+    util::log_levels,
 };
 
 /// How soon a changed file, a failing watch or a due retry is noticed.
 const ROUND: Duration = Duration::from_millis(250);
+/// Status is not rewritten for the counts of objects more often than this.
+const COUNT_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Supervisor {
     host: Arc<Host>,
@@ -66,6 +70,8 @@ pub struct Supervisor {
     keeper: Arc<Keeper>,
     /// The revisions that have been given passes, for as long as they exist.
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
+    /// When the objects were last counted, and for which generation and reason.
+    counted: Option<(Instant, (i64, Reason))>,
 }
 
 impl Supervisor {
@@ -91,6 +97,7 @@ impl Supervisor {
             keeper,
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
+            counted: None,
         }
     }
 
@@ -107,6 +114,7 @@ impl Supervisor {
             let leads = *leading.borrow_and_update();
             let desired = updates.borrow_and_update().clone();
             self.lifecycle.follow(&desired, !leads && matches!(desired.home, Home::Cluster(_)));
+            log_levels::set(desired.plugin.name(), desired.plugin.spec.log_level.map(Into::into));
             if desired.plugin.metadata.deletion_timestamp.is_some() {
                 self.retire(&desired);
             } else {
@@ -138,6 +146,7 @@ impl Supervisor {
             self.reporter.sign_off(&desired, why).await;
         }
         tracing::info!(plugin, "plugin stopped");
+        log_levels::set(plugin, None);
     }
 
     fn round(&mut self, desired: &Desired) {
@@ -160,8 +169,29 @@ impl Supervisor {
             return;
         }
         *self.runner.handle.reason.write() = decision.verdict.reason;
+        self.count_objects(desired, decision.verdict.reason);
         let writes = !self.lifecycle.state.is_following();
         self.reporter.report(desired, &mut self.lifecycle.status, &decision.verdict, writes);
+    }
+
+    fn count_objects(&mut self, desired: &Desired, reason: Reason) {
+        let (handle, status, occasion) =
+            (&self.runner.handle, &mut self.lifecycle.status, (desired.generation(), reason));
+        if self.counted.is_some_and(|(at, known)| at.elapsed() < COUNT_EVERY && known == occasion) {
+            return;
+        }
+        self.counted = Some((Instant::now(), occasion));
+        let starting = self.lifecycle.state.binding().map(|binding| &binding.program.record);
+        let latest = status.active.as_ref().or(starting).or(status.previous.as_ref());
+        *handle.kinds.write() =
+            latest.map(|record| record.kinds(desired.plugin.spec.controllers.as_deref())).unwrap_or_default();
+        *handle.namespaces.write() =
+            intersect(&desired.plugin.spec.permissions.namespaces, &self.host.namespaces);
+        handle.count_findings();
+        if !self.lifecycle.state.is_following() {
+            let findings = handle.findings.read().clone();
+            (status.failing, status.shadow) = (findings.failing, findings.shadow);
+        }
     }
 
     fn can_take_over(&self, decision: &Decision<Revision>, desired: &Desired) -> bool {
@@ -193,8 +223,7 @@ impl Supervisor {
             active: active.clone(),
             candidate: canary.clone(),
             passes: (leads || observes) && !is_paused,
-            // A guard starts only once it is on record, or a crash could strand its finalizers.
-            guards: leads && self.reporter.has_recorded(desired, &guarding),
+            guards: leads.then(|| self.recorded(desired, &guarding)).flatten(),
         });
 
         self.revoke_retired(desired);
@@ -207,6 +236,17 @@ impl Supervisor {
         }
     }
 
+    /// A namespace's guards start only once all of them are on record, or a crash could strand their finalizers.
+    fn recorded(&self, desired: &Desired, guards: &BTreeSet<GuardStatus>) -> Option<BTreeSet<GuardStatus>> {
+        if self.reporter.has_recorded(desired, guards) {
+            return Some(guards.clone());
+        }
+        let late = guards.iter().filter(|guard| !self.reporter.has_recorded(desired, [*guard]));
+        let late: BTreeSet<_> = late.map(|guard| guard.namespace.as_str()).collect();
+        let ready = guards.iter().filter(|guard| !late.contains(guard.namespace.as_str()));
+        (!late.contains("")).then(|| ready.cloned().collect())
+    }
+
     /// Records the guards that run or that another plugin hands over, and releases those that are no longer wanted.
     fn keep_guards(
         &mut self,
@@ -215,8 +255,10 @@ impl Supervisor {
         guarding: BTreeSet<GuardStatus>,
         leads: bool,
     ) {
-        let wants: BTreeSet<_> =
-            self.bindings().flat_map(|binding| wanted_guards(binding, desired, &self.host)).collect();
+        let wants: BTreeSet<_> = self
+            .bindings()
+            .flat_map(|binding| wanted_guards(binding, decision, desired, &self.host))
+            .collect();
         let has_selected =
             self.lifecycle.incumbent.binding.as_ref().is_some_and(|active| active.has_selected(desired));
         let status = &mut self.lifecycle.status;
@@ -235,10 +277,14 @@ impl Supervisor {
             && has_selected
             && !is_unchecked
             && decision.active.is_some()
-            && !status.has_canary()
             && !self.runner.has_stray_guard_writes();
-        let (drops, mut keeps): (BTreeSet<_>, BTreeSet<_>) =
-            held.iter().cloned().partition(|guard| may_drop && !is_wanted(guard));
+        let has_left = |guard: &GuardStatus| {
+            let reach = decision.active.as_ref().map(|active| &active.terms.reach);
+            reach.is_some_and(|reach| reach.watch().is_some() && !reach.has(&guard.namespace))
+        };
+        let is_dropped =
+            |guard: &GuardStatus| may_drop && !is_wanted(guard) && (!status.has_canary() || has_left(guard));
+        let (drops, mut keeps): (BTreeSet<_>, BTreeSet<_>) = held.iter().cloned().partition(is_dropped);
         keeps.retain(|guard| self.reporter.has_recorded(desired, [guard]));
         let is_loading =
             matches!(self.lifecycle.state, State::Loading) && decision.verdict.reason == Reason::Loading;
@@ -278,6 +324,7 @@ impl Supervisor {
     /// A round for a Plugin that is being deleted.
     fn retire(&mut self, desired: &Desired) {
         self.runner.route(Routing::default());
+        self.runner.handle.count_findings();
         self.revoke_retired(desired);
         self.runner.handle.can_take_over.store(true, Ordering::Relaxed);
         // Conversions go on, since releasing the guards reads objects.
@@ -304,12 +351,20 @@ impl Supervisor {
 }
 
 /// The guards of a loaded revision. Until it is bound, the scope of their kinds is not known.
-fn wanted_guards(binding: &Binding<PluginHost>, desired: &Desired, host: &Host) -> Vec<GuardStatus> {
+fn wanted_guards(
+    binding: &Binding<PluginHost>,
+    decision: &Decision<Revision>,
+    desired: &Desired,
+    host: &Host,
+) -> Vec<GuardStatus> {
     if let Some(revision) = binding.revision() {
         return guard::declared(revision).collect();
     }
-    let Ok(grant) = desired.grant(&binding.program.manifest, &host.namespaces) else { return Vec::new() };
-    let namespaces = grant.local.namespaces.unwrap_or_else(|| [String::new()].into());
+    let grant = desired.grant(&binding.program.manifest, &host.namespaces);
+    let Some(grant) = grant.ok().filter(|grant| grant.shadow.is_none()) else { return Vec::new() };
+    let selected = decision.active.as_ref().filter(|_| grant.namespace_labels.is_some());
+    let namespaces = selected.map_or(grant.local.namespaces, |active| active.terms.reach.granted());
+    let namespaces = namespaces.unwrap_or_else(|| [String::new()].into());
     let watches = desired.selection(&binding.program.manifest).watches;
     watches
         .iter()

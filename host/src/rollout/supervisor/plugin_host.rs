@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    capability::{PluginShared, cached_bytes},
+    capability::{PluginShared, cached_bytes, refusing},
     cluster::Health,
     controller::{Revision, Tally, preview},
     loader::{Code, LoadRequest, Program, Stamp},
     model::{
         Target,
-        grant::Namespaces,
+        grant::{Grant, Namespaces},
         rollout::{HttpPattern, PreviewSummary},
         selection::Selection,
         status::{Reason, Verdict},
@@ -23,7 +23,7 @@ use crate::{
     },
     rollout::{
         Host,
-        binding::{audit, bind},
+        binding::{audit, bind, tenancy},
         environment::{Environment, KeptWatches, Placement, Resolved, Review, Running},
     },
 };
@@ -72,6 +72,10 @@ impl Environment for PluginHost {
         self.host.loader.load(request).await
     }
 
+    fn percent_compiled(&self, plugin: &str) -> Option<u8> {
+        self.host.loader.percent_compiled(plugin)
+    }
+
     async fn resolve(&self, selection: &Selection) -> Result<Resolved, Verdict> {
         bind::resolve(&self.host, selection).await
     }
@@ -82,7 +86,9 @@ impl Environment for PluginHost {
         placement: Placement,
         kept: KeptWatches,
     ) -> Result<Arc<Revision>, Verdict> {
-        bind::bind(&self.host, program, placement, self.shared.clone(), kept).await
+        let revision = bind::bind(&self.host, program, placement, self.shared.clone(), kept).await?;
+        tenancy::start(&self.host, &revision);
+        Ok(revision)
     }
 
     async fn review(
@@ -120,13 +126,15 @@ impl Running for Revision {
 
     fn health(&self) -> Result<(), Verdict> {
         let views = self.cluster().views.iter();
-        for (view, watch) in views.flat_map(|view| view.watches.iter().map(move |watch| (view, watch))) {
+        let own =
+            views.flat_map(|view| view.watches().into_iter().map(|watch| (view.declared.optional, watch)));
+        for (is_optional, watch) in own.chain(self.terms.reach.watch().map(|watch| (false, watch.clone()))) {
             let resource = &watch.spec().resource;
             match watch.health() {
                 Health::Failing(error) => {
                     return Err(Reason::Degraded.because(format!("cannot watch {resource}: {error}")));
                 }
-                Health::Missing if !view.declared.optional => {
+                Health::Missing if !is_optional => {
                     return Err(Reason::WaitingForCRD
                         .because(format!("the cluster no longer serves {}", resource.kind)));
                 }
@@ -139,18 +147,20 @@ impl Running for Revision {
             .map_err(|error| Reason::Degraded.because(format!("{error}. Its last value is in use")))
     }
 
-    fn withheld(&self) -> &Withheld {
-        &self.terms.withheld
+    fn grant(&self) -> &Grant {
+        &self.terms.grant
+    }
+
+    fn served(&self) -> Namespaces {
+        self.terms.reach.served()
+    }
+
+    fn withheld(&self) -> Withheld {
+        self.terms.reach.withheld()
     }
 
     fn refused(&self) -> BTreeSet<String> {
-        let watches = self.cluster().views.iter().flat_map(|view| &view.watches);
-        let refused = watches
-            .filter(|watch| matches!(watch.health(), Health::Failing(error) if error.status == Some(403)));
-        refused
-            .map(|watch| watch.spec().namespace.clone())
-            .filter(|namespace| !namespace.is_empty())
-            .collect()
+        refusing(&self.cluster().views)
     }
 
     fn cached_bytes(&self) -> usize {

@@ -33,6 +33,7 @@ pub async fn release(
     desired: &Desired,
     keeper: &Arc<Keeper>,
     guards: &BTreeSet<GuardStatus>,
+    on_release: impl Fn(&GuardStatus),
 ) -> Result<Vec<Stranded>, Verdict> {
     if guards.is_empty() {
         return Ok(Vec::new());
@@ -47,8 +48,11 @@ pub async fn release(
     for guard in guards {
         let shared: Vec<_> = kept.iter().filter(|other| other.overlap(guard).is_some()).collect();
         let GuardStatus { kind, finalizer, namespace, .. } = guard;
-        match release_one(host, &client, plugin, guard, &shared).await {
-            Ok(objects) => tracing::info!(plugin, kind, finalizer, namespace, objects, "guard released"),
+        match release_one(host, &client, keeper, guard, &shared).await {
+            Ok(objects) => {
+                tracing::info!(plugin, kind, finalizer, namespace, objects, "guard released");
+                on_release(guard);
+            }
             Err(error) => {
                 tracing::warn!(plugin, kind, finalizer, namespace, %error, "guard not released");
                 let message = format!(
@@ -65,17 +69,20 @@ pub async fn release(
 async fn release_one(
     host: &Host,
     client: &Client,
-    plugin: &str,
+    keeper: &Keeper,
     guard: &GuardStatus,
     shared: &[&GuardStatus],
 ) -> Result<usize, CallError> {
     if shared.iter().any(|other| other.includes(guard)) {
         return Ok(0);
     }
+    if let Some(heir) = guard::heir(keeper, guard).await? {
+        return Err(Code::Unavailable.because(format!("plugin {heir:?} is about to take it over")));
+    }
     let is_spared = |namespace: &str| {
         shared.iter().any(|other| other.covers(&guard.guarded(), &guard.finalizer, namespace))
     };
-    match guard::release(client, guard, &format!("pintle/{plugin}"), is_spared).await {
+    match guard::release(client, guard, &format!("pintle/{}", keeper.plugin), is_spared).await {
         Err(error) if error.code == Code::Forbidden => {
             host.client.api.check_ready().await?;
             // A namespace takes its roles with it.

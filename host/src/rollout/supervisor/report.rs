@@ -100,7 +100,8 @@ impl Reporter {
             .and_then(|host| host.seen_at)
             .filter(|seen| now.duration_since(*seen).abs() < HostStatus::HEARTBEAT);
         let seen_at = self.host.lease.is_none().then(|| recent.unwrap_or(now));
-        status.host = Some(HostStatus { lease: self.host.lease.clone(), seen_at });
+        status.host =
+            Some(HostStatus { lease: self.host.lease.clone(), seen_at, address: self.host.address });
         if writes && let Home::Cluster(object) = &desired.home {
             self.outbox.send_if_modified(|queued| {
                 let is_news = queued
@@ -144,16 +145,18 @@ impl Reporter {
             && status.active.as_ref().is_some_and(|active| desired.specifies(active));
         let was = self.last.as_ref().map(|last| last.reason);
         match verdict.reason {
-            Reason::Running if matches!(was, Some(Reason::Degraded | Reason::Suspended)) => {
+            Reason::Running | Reason::Shadowing
+                if matches!(was, Some(Reason::Degraded | Reason::Suspended)) =>
+            {
                 tracing::info!(plugin, "plugin running again");
                 self.event(desired, false, &reason, error);
             }
-            Reason::Running | Reason::Loading => {}
+            Reason::Running | Reason::Shadowing | Reason::Loading => {}
             Reason::Suspended => {
                 tracing::info!(plugin, "plugin suspended");
                 self.event(desired, false, &reason, error);
             }
-            Reason::AwaitingApproval | Reason::RollingOut => {
+            Reason::AwaitingApproval | Reason::AwaitingPromotion | Reason::RollingOut => {
                 tracing::info!(plugin, reason, detail = error, "plugin rolling out");
                 self.event(desired, false, &reason, error);
             }

@@ -2,16 +2,17 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 
 use super::{release::release, report::Reporter};
 use crate::{
-    capability::scopes,
+    capability::{Reach, scopes},
     cluster::{Client, Freshness, Query},
     controller::keepers::Keeper,
     loader::Home,
     model::{
-        CallError, Kind,
+        CallError, Code, Kind,
         grant::{Namespaces, intersect},
         plugin::{self, FIELD_MANAGER, FINALIZER},
         status::{GuardStatus, Reason, Verdict},
@@ -26,7 +27,13 @@ const AWAIT_OTHERS: Duration = Duration::from_secs(600);
 
 pub struct Retirement {
     keeper: Arc<Keeper>,
-    releasing: Task<[BTreeSet<GuardStatus>; 2], ()>,
+    /// By the number of its batch, and the guards that are kept.
+    releasing: Task<(u64, BTreeSet<GuardStatus>), ()>,
+    batch: u64,
+    /// What is left of the batch.
+    pending: BTreeSet<GuardStatus>,
+    /// What the latest attempt of `releasing` has finished, so that one guard's trouble holds back no other.
+    released: Arc<Mutex<BTreeSet<GuardStatus>>>,
     finishing: Task<(), ()>,
     waiting_since: Option<Instant>,
     refused_since: Option<Instant>,
@@ -37,13 +44,16 @@ impl Retirement {
         Self {
             keeper: keeper.clone(),
             releasing: Task::new(notify),
+            batch: 0,
+            pending: BTreeSet::new(),
+            released: Arc::default(),
             finishing: Task::new(notify),
             waiting_since: None,
             refused_since: None,
         }
     }
 
-    /// Releases the guards that the keeper drops, and returns them once that is done.
+    /// Releases the guards that the keeper drops, and returns those that are done.
     pub fn release_dropped(&mut self, host: &Arc<Host>, desired: &Desired) -> BTreeSet<GuardStatus> {
         let [dropped, kept] = {
             let stake = self.keeper.stake.lock();
@@ -52,23 +62,27 @@ impl Retirement {
         // A guard that comes back may place its finalizer again, so the next release starts from a new list.
         if self.awaited(&dropped).is_some() || dropped.is_empty() {
             self.releasing.reset();
+            self.released = Arc::default();
             return BTreeSet::new();
         }
+        let done = &std::mem::take(&mut *self.released.lock()) & &dropped;
+        let pending = &dropped - &done;
+        // Its own progress must not start it over.
+        self.batch += u64::from(&self.pending - &done != pending);
+        self.pending = pending.clone();
         let release = || {
+            self.released = Arc::default();
+            let released = self.released.clone();
             let (host, desired, keeper, dropped) =
-                (host.clone(), desired.clone(), self.keeper.clone(), dropped.clone());
+                (host.clone(), desired.clone(), self.keeper.clone(), pending.clone());
             async move {
-                release(&host, &desired, &keeper, &dropped)
+                release(&host, &desired, &keeper, &dropped, |guard| _ = released.lock().insert(guard.clone()))
                     .await?
                     .first()
                     .map_or(Ok(()), |stranded| Err(stranded.into()))
             }
         };
-        if self.releasing.poll([dropped.clone(), kept], release) == Some(Ok(())) {
-            dropped
-        } else {
-            BTreeSet::new()
-        }
+        if self.releasing.poll((self.batch, kept), release) == Some(Ok(())) { dropped } else { done }
     }
 
     /// Releases every guard, says what is left behind, and lets the Plugin go. Fails with what holds that up.
@@ -91,7 +105,7 @@ impl Retirement {
             let (host, desired, keeper, recorder) =
                 (host.clone(), desired.clone(), self.keeper.clone(), reporter.recorder.clone());
             async move {
-                let stranded = release(&host, &desired, &keeper, &guards).await?;
+                let stranded = release(&host, &desired, &keeper, &guards, |_| ()).await?;
                 if let Some(stranded) = stranded.iter().find(|stranded| !(stranded.is_refused && gives_up)) {
                     return Err(stranded.into());
                 }
@@ -99,12 +113,13 @@ impl Retirement {
                 for stranded in stranded {
                     recorder.record(&plugin::kind(), plugin, true, "GuardNotReleased", &stranded.message);
                 }
-                let granted = intersect(&desired.plugin.spec.permissions.namespaces, &host.namespaces);
+                let granted = granted_now(&host, &desired).await;
                 if kinds.is_none() {
                     recorder.record(&plugin::kind(), plugin, false, "Deleted", "It never ran");
                 }
                 for kind in kinds.into_iter().flatten() {
-                    let message = leftovers(&host.client, kind, &granted).await.unwrap_or_else(|error| {
+                    let counted = async { leftovers(&host.client, kind, &granted.clone()?).await };
+                    let message = counted.await.unwrap_or_else(|error| {
                         format!("Its objects and their finalizers stay, but cannot be counted: {error}")
                     });
                     recorder.record(&plugin::kind(), plugin, false, "Deleted", &message);
@@ -131,6 +146,12 @@ impl Retirement {
     }
 }
 
+async fn granted_now(host: &Host, desired: &Desired) -> Result<Namespaces, CallError> {
+    let granted = &desired.plugin.spec.permissions;
+    let labels = granted.namespace_labels().map_err(|why| Code::Invalid.because(why))?;
+    Ok(Reach::open(&host.client, intersect(&granted.namespaces, &host.namespaces), labels).await?.granted())
+}
+
 async fn leftovers(client: &Client, kind: Kind, namespaces: &Namespaces) -> Result<String, CallError> {
     let (mut objects, mut held, mut places) = (0, 0, Vec::new());
     if let Some(resource) = client.resolve(&kind).await? {
@@ -143,6 +164,9 @@ async fn leftovers(client: &Client, kind: Kind, namespaces: &Namespaces) -> Resu
             held += found.iter().filter(|object| !object.metadata().finalizers.is_empty()).count();
             places.extend((!namespace.is_empty()).then_some(namespace));
         }
+    }
+    if objects == 0 && namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
+        return Ok("It had no namespaces".into());
     }
     let flag = if places.is_empty() { String::new() } else { format!(" --namespace {}", places.join(",")) };
     Ok(format!(

@@ -23,7 +23,7 @@ use crate::{
     loader::{Home, LoadRequest, Program, Stamp},
     model::{
         Key, Target,
-        grant::Namespaces,
+        grant::{Grant, Namespaces},
         manifest::{Manifest, Role},
         plugin::{self, Plugin},
         revision::RevisionStatus,
@@ -69,6 +69,7 @@ pub struct Revision {
     pub id: String,
     pub is_revoked: AtomicBool,
     pub keys: Vec<Key>,
+    grant: Grant,
     withheld: Withheld,
     world: World,
     tally: Mutex<Tally>,
@@ -185,7 +186,7 @@ impl Environment for World {
         _: KeptWatches,
     ) -> Result<Arc<Revision>, Verdict> {
         self.ask_server(300).await?;
-        let namespaces = placement.grant.local.namespaces.unwrap();
+        let namespaces = placement.grant.local.namespaces.clone().unwrap();
         let withheld = self.withheld(&namespaces);
         if withheld.0.len() == namespaces.len() {
             return Err(Reason::PermissionsMissing.because(withheld));
@@ -200,6 +201,7 @@ impl Environment for World {
             id,
             is_revoked: false.into(),
             keys,
+            grant: placement.grant,
             withheld,
             world,
             tally: Mutex::default(),
@@ -234,8 +236,16 @@ impl Running for Revision {
         Ok(())
     }
 
-    fn withheld(&self) -> &Withheld {
-        &self.withheld
+    fn grant(&self) -> &Grant {
+        &self.grant
+    }
+
+    fn served(&self) -> Namespaces {
+        self.withheld.served(&self.grant.local.namespaces)
+    }
+
+    fn withheld(&self) -> Withheld {
+        self.withheld.clone()
     }
 
     fn refused(&self) -> BTreeSet<String> {

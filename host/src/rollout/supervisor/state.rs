@@ -36,7 +36,7 @@ pub enum State<E: Environment> {
     Previewing(Binding<E>, Preview<E::Revision>),
     /// It has the share of the keys that its step allows, which is none before the first.
     Canary(Binding<E>, Canary<E::Revision>),
-    /// It failed a step, and is not tried again until the spec changes.
+    /// It failed a step or was aborted, and is not tried again until the spec changes.
     RolledBack,
     /// It is the last good revision.
     Current,

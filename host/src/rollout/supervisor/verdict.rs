@@ -18,7 +18,7 @@ pub fn conclude(
     let trouble = unless_ready(last_good).or_else(|| active.and_then(trouble));
     match (unless_ready(update), trouble, active) {
         (None, Some(trouble), _) => trouble,
-        (None, None, Some(active)) => Reason::Running.because(format!("revision {} is running", active.id())),
+        (None, None, Some(active)) => running(active),
         // A standby, for a plugin that the leader has not started.
         (None, None, None) => match status.ready() {
             Some(ready) if ready.status != "True" => Reason::named(&ready.reason).because(&ready.message),
@@ -35,6 +35,22 @@ pub fn conclude(
             update.reason.because(format!("{update}. The last good revision {state}: {trouble}"))
         }
         (Some(update), ..) => update,
+    }
+}
+
+fn running(active: &impl Running) -> Verdict {
+    let (grant, id) = (active.grant(), active.id());
+    let place = match grant.namespace_labels.as_ref().and_then(|_| active.served()).map(|served| served.len())
+    {
+        None => String::new(),
+        Some(1) => " in 1 namespace".into(),
+        Some(count) => format!(" in {count} namespaces"),
+    };
+    match grant.shadow {
+        Some(_) => {
+            Reason::Shadowing.because(format!("revision {id} is shadowing{place}, and stores nothing"))
+        }
+        None => Reason::Running.because(format!("revision {id} is running{place}")),
     }
 }
 

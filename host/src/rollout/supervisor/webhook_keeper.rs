@@ -16,6 +16,7 @@ use crate::{
         plugin,
         revision::RevisionStatus,
         status::{Reason, Verdict, WebhookStatus},
+        webhook::ReviewType,
     },
     rollout::{
         Desired, Host,
@@ -56,6 +57,9 @@ impl WebhookKeeper {
         may_register: bool,
         reporter: &Reporter,
     ) {
+        if desired.plugin.spec.shadow {
+            return self.stand_down(&mut lifecycle.status.webhooks, desired, verdict, may_register, reporter);
+        }
         let has_webhooks =
             lifecycle.incumbent.binding.iter().any(|active| active.program.manifest.has_webhooks());
         let Some(endpoint) = self.host.webhooks.clone() else {
@@ -109,13 +113,39 @@ impl WebhookKeeper {
         self.check_versions(lifecycle, verdict);
     }
 
+    /// A shadow has no webhooks, but it may have had some before it became one.
+    fn stand_down(
+        &mut self,
+        status: &mut WebhookStatus,
+        desired: &Desired,
+        verdict: &mut Verdict,
+        may_register: bool,
+        reporter: &Reporter,
+    ) {
+        self.holdings.poll(Vec::new(), desired, false);
+        if !may_register {
+            return;
+        }
+        let had_some = *status != WebhookStatus::default();
+        match self.registrar.withdraw(desired, status) {
+            Ok(Progress::Ready(None)) => {
+                warn_of_conversions(&std::mem::take(status).conversion, desired, reporter)
+            }
+            Ok(Progress::Ready(Some(why))) if had_some => *verdict = Reason::PermissionsMissing.because(why),
+            Ok(Progress::Pending(trouble)) | Err(trouble) if had_some => *verdict = trouble,
+            _ => {}
+        }
+    }
+
     /// A candidate converts the versions that the active revision lacks.
     fn take_converter(&self, lifecycle: &mut Lifecycle<PluginHost>, desired: &Desired) {
         let active = lifecycle.incumbent.binding.as_ref().map(|active| &*active.program.manifest);
         if let Some(Program { manifest, record, .. }) =
             lifecycle.state.binding().map(|candidate| &*candidate.program)
             && converts_more(manifest, active)
-            && desired.grant(manifest, &self.host.namespaces).is_ok()
+            && desired
+                .grant(manifest, &self.host.namespaces)
+                .is_ok_and(|grant| grant.webhooks.iter().any(|(r#type, _)| *r#type == ReviewType::Convert))
         {
             lifecycle.status.webhooks.converter = Some(record.clone());
         }
@@ -146,7 +176,7 @@ impl WebhookKeeper {
     }
 
     pub fn hold(&mut self, lifecycle: &Lifecycle<PluginHost>, desired: &Desired, is_loading: bool) {
-        if self.host.webhooks.is_none() {
+        if self.host.webhooks.is_none() || desired.plugin.spec.shadow {
             return;
         }
         let status = &lifecycle.status;

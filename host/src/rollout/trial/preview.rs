@@ -25,8 +25,7 @@ impl<R: Running + 'static> Preview<R> {
 
     /// Whether the candidate has to be previewed, or to wait for approval.
     pub fn is_required(state: &Candidate, desired: &Desired) -> bool {
-        let approved =
-            desired.plugin.metadata.annotations.as_ref().and_then(|annotations| annotations.get(APPROVED));
+        let approved = desired.annotation(APPROVED);
         desired.plugin.spec.rollout.preview && state.step == 0 && approved != Some(&state.record.revision)
     }
 

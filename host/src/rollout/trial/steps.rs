@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Canary, canary::Judgement};
 use crate::{
     model::{
-        rollout::{Candidate, RolledBack},
+        rollout::{Candidate, PROMOTED, RolledBack, promotes},
         status::Reason,
     },
     rollout::{
@@ -28,15 +28,24 @@ pub fn advance(
     let mut number = (state.step as usize).min(steps.len());
     let place = |number: usize| format!("step {number} of {} ({}%)", steps.len(), steps[number - 1].percent);
 
-    let is_handed_over = canary.begin_round();
+    let is_promoted =
+        |id: &str, number| desired.annotation(PROMOTED).is_some_and(|named| promotes(named, id, number));
+    let (is_handed_over, mut is_awaited) = (canary.begin_round(), false);
     let is_done = match number.checked_sub(1).map(|index| &steps[index]) {
         None => true,
         Some(step) if !is_handed_over || step.percent != canary.percent => false,
         Some(step) => match canary.judge(limit) {
             Judgement::Open => false,
-            Judgement::Sound => state.step_started_at.is_some_and(|started| {
-                now.duration_since(started).as_secs_f64() >= step.hold.0.as_secs_f64()
-            }),
+            Judgement::Sound if is_promoted(&state.record.revision, number) => true,
+            Judgement::Sound => match step.hold {
+                Some(hold) => state
+                    .step_started_at
+                    .is_some_and(|started| now.duration_since(started).as_secs_f64() >= hold.0.as_secs_f64()),
+                None => {
+                    is_awaited = true;
+                    false
+                }
+            },
             Judgement::Failed { failing, of } => {
                 canary.add_figures(state);
                 let message = format!(
@@ -73,7 +82,14 @@ pub fn advance(
     if is_new || canary.figures_are_due() {
         canary.add_figures(state);
     }
-    rolling_out(format!("revision {} is at {}", state.record.revision, place(number)))
+    let (id, plugin) = (&state.record.revision, desired.plugin.name());
+    let message = format!("revision {id} is at {}", place(number));
+    if is_awaited {
+        let advice =
+            format!("To go on, run `pintle promote {plugin}` or set the annotation {PROMOTED}={id}:{number}");
+        return Ok(Progress::Pending(Reason::AwaitingPromotion.because(format!("{message}. {advice}"))));
+    }
+    rolling_out(message)
 }
 
 fn rolling_out(message: String) -> Outcome {

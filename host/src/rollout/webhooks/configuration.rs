@@ -8,7 +8,8 @@ use super::Endpoint;
 use crate::model::{
     admission::{self, AdmissionRule, CRD_GROUP},
     grant::Namespaces,
-    webhook::{Requirement, SPARED_GROUPS, Webhook},
+    labels::{LabelSelector, NAMESPACE_NAME, Requirement},
+    webhook::{SPARED_GROUPS, Webhook},
 };
 
 /// The mutating kind, then the validating one.
@@ -24,6 +25,7 @@ pub struct Conditions {
     pub plugin: String,
     pub granted: Vec<AdmissionRule>,
     pub namespaces: Namespaces,
+    pub namespace_selector: Option<LabelSelector>,
     /// In base64.
     pub bundle: String,
 }
@@ -68,14 +70,18 @@ impl Entries {
     }
 
     fn entry(&self, webhook: &Webhook) -> Value {
-        let Self { endpoint, conditions: Conditions { plugin, namespaces, bundle, .. } } = self;
+        let Self { endpoint, conditions: Conditions { plugin, namespaces, namespace_selector, bundle, .. } } =
+            self;
         let mut selector = webhook.namespace_selector.clone();
-        let granted = namespaces.iter().map(|names| ("In", names.iter().cloned().collect()));
-        for (operator, values) in
-            granted.chain(endpoint.spared_namespace.iter().map(|name| ("NotIn", vec![name.clone()])))
+        let granted =
+            namespaces.iter().map(|names| Requirement::new(NAMESPACE_NAME, "In", names.iter().cloned()));
+        let spared = endpoint
+            .spared_namespace
+            .iter()
+            .map(|name| Requirement::new(NAMESPACE_NAME, "NotIn", [name.clone()]));
+        for requirement in
+            granted.chain(spared).chain(namespace_selector.iter().flat_map(LabelSelector::requirements))
         {
-            let requirement =
-                Requirement { key: "kubernetes.io/metadata.name".into(), operator: operator.into(), values };
             if !selector.match_expressions.contains(&requirement) {
                 selector.match_expressions.push(requirement);
             }

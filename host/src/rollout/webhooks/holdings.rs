@@ -9,21 +9,21 @@ use tokio::{
 };
 
 use crate::{
-    capability::{Capabilities, PluginShared, Terms, View, settings::Settings},
+    capability::{Capabilities, PluginShared, Reach, Terms, View, WriteRate, settings::Settings},
     controller::{PassHooks, Webhooks},
+    json::selector::Selector,
     loader::{Program, Stamp},
     model::{
-        grant::Grant,
+        grant::{Grant, Namespaces},
         manifest::Manifest,
         plugin::Limits,
         revision::RevisionStatus,
         selection::Selection,
         status::{Reason, Verdict},
-        withheld::Withheld,
     },
     rollout::{
         Desired, Host,
-        binding::bind::{client_for, open_settings},
+        binding::bind::{client_for, open_reach, open_settings},
         context::Task,
     },
     sandbox::Guest,
@@ -75,6 +75,7 @@ pub(super) struct Held {
     pub lingers_until: Option<Instant>,
     loading: Task<(Stamp, Limits), Arc<Program>>,
     settings: Task<(), Arc<Settings>>,
+    reach: Task<(Namespaces, Option<Selector>), Arc<Reach>>,
     /// With the limits, and whether to reuse instances.
     pub open: Option<((Grant, Limits, bool), Arc<Webhooks>)>,
     /// Why it cannot be opened.
@@ -146,6 +147,7 @@ impl Holdings {
                     lingers_until: None,
                     loading: Task::new(&self.notify),
                     settings: Task::new(&self.notify),
+                    reach: Task::new(&self.notify),
                     open: None,
                     trouble: None,
                 },
@@ -191,8 +193,15 @@ impl Holdings {
             let (host, record) = (host.clone(), program.record.clone());
             async move { open_settings(&host, &record).await }
         });
-        let Some(settings) =
-            settings.transpose()?.filter(|_| held.open.as_ref().is_none_or(|(open, _)| *open != terms))
+        let reach =
+            held.reach.poll((terms.0.local.namespaces.clone(), terms.0.namespace_labels.clone()), || {
+                let (host, grant) = (host.clone(), terms.0.clone());
+                async move { open_reach(&host, &grant).await }
+            });
+        let Some((settings, reach)) = settings
+            .transpose()?
+            .zip(reach.transpose()?)
+            .filter(|_| held.open.as_ref().is_none_or(|(open, _)| *open != terms))
         else {
             return Ok(());
         };
@@ -203,15 +212,18 @@ impl Holdings {
         let (client, selection) =
             (client_for(host, &grant, &self.shared)?, Arc::new(Selection::of(manifest, None)));
         let views = selection.watches.iter().cloned().map(View::closed).collect();
-        let own = Terms::new(
-            manifest.clone(),
+        let own = Terms {
+            revision: program.record.revision.clone(),
+            manifest: manifest.clone(),
+            write_rate: WriteRate::new(&limits),
+            stats: self.shared.stats.clone(),
+            allows_pause: false,
             selection,
             grant,
-            Withheld::default(),
+            reach,
             limits,
             reuses_instances,
-            self.shared.stats.clone(),
-        );
+        };
         let capabilities = Capabilities::new(own, settings, client, views, host.roots.clone(), &self.shared);
         held.open =
             Some((terms, Arc::new(Webhooks::new(program.record.clone(), capabilities, guest, &self.hooks))));

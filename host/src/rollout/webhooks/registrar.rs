@@ -76,6 +76,7 @@ impl Registrar {
         desired: &Desired,
         status: &mut WebhookStatus,
     ) -> Outcome {
+        self.withdrawal.reset();
         let conversion = self.conversion(endpoint, holdings, desired, status);
         let active = active.and_then(|id| holdings.find(id));
         let is_new = |held: &&Held| {
@@ -140,6 +141,7 @@ impl Registrar {
             plugin: desired.plugin.name().into(),
             namespaces: intersect(&granted.namespaces, &self.host.namespaces),
             granted: granted.admission,
+            namespace_selector: granted.namespace_selector,
             bundle: endpoint.certificates.bundle(),
         };
         let (id, configurations) =
@@ -235,6 +237,7 @@ impl Registrar {
     pub fn withdraw(&mut self, desired: &Desired, status: &WebhookStatus) -> Outcome<Option<String>> {
         self.admission.reset();
         self.conversion.reset();
+        self.is_clean = false;
         if !self.may_have_registered(desired, status) {
             return Ok(Progress::Ready(None));
         }

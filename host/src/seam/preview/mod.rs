@@ -14,7 +14,7 @@ use serde::Serialize;
 use self::{dry_run::DryRun, effects::Effect, overlay::Overlay};
 use super::Live;
 use crate::{
-    capability::{Capabilities, Purpose, mask::Mask},
+    capability::{CallState, Capabilities, Purpose, mask::Mask},
     model::{
         CallError, Code, Key,
         rollout::{HttpPattern, without_secrets},
@@ -28,7 +28,7 @@ const MOST_CALLS_SHOWN: usize = 100;
 
 /// What the passes of one preview share.
 pub struct PreviewRun {
-    /// Scratch, since state and lookup entries are written there.
+    /// State and lookup entries are written there.
     capabilities: Arc<Capabilities>,
     allowed_http: Vec<HttpPattern>,
     /// For the Secrets that any pass had seen when it wrote state, which the others can read.
@@ -37,11 +37,12 @@ pub struct PreviewRun {
 
 impl PreviewRun {
     pub fn new(capabilities: &Capabilities, allowed_http: &[HttpPattern]) -> Arc<Self> {
-        Arc::new(Self {
-            capabilities: Arc::new(capabilities.scratch()),
-            allowed_http: allowed_http.into(),
-            in_state: Mutex::default(),
-        })
+        Self::on(Arc::new(capabilities.scratch()), allowed_http)
+    }
+
+    /// For a shadow, whose revision has no other passes.
+    pub fn on(capabilities: Arc<Capabilities>, allowed_http: &[HttpPattern]) -> Arc<Self> {
+        Arc::new(Self { capabilities, allowed_http: allowed_http.into(), in_state: Mutex::default() })
     }
 }
 
@@ -107,6 +108,10 @@ impl Preview {
         let mut live = Live::new(&run.capabilities, key, Purpose::Pass(controller));
         live.state.cluster.warnings = Some(Arc::default());
         Self { live, run: run.clone(), overlay: Overlay::default(), calls: Mutex::default() }
+    }
+
+    pub fn state(&self) -> &CallState {
+        &self.live.state
     }
 
     pub async fn finish(&self, controller: &Selected, outcome: &Outcome) -> PreviewResult {
@@ -182,7 +187,14 @@ impl Seam for Preview {
         match call {
             // What the plugin makes of a failure that would not happen for real says nothing.
             _ if self.is_cut_short() => Err(cut_short()),
-            Call::Cluster(call) => self.live.state.context.in_time(self.dry_run(call)).await,
+            Call::Cluster(_) => {
+                let CallState { context, trail, .. } = self.state();
+                trail.begin(&call);
+                let Call::Cluster(call) = call else { unreachable!("it has just been matched") };
+                let reply = context.in_time(self.dry_run(call)).await;
+                trail.end(&reply);
+                reply
+            }
             Call::Http(request) => self.send(request).await,
             Call::Event { .. } => self
                 .run

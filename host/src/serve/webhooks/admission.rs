@@ -1,9 +1,12 @@
 //! An AdmissionReview. Whatever is registered, the plugin sees only requests within its grant.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
 use super::call::{Call, Failure, Reviewed};
 use crate::{
+    capability::Terms,
     json::{
         document::Document,
         write::{object, quoted},
@@ -18,6 +21,7 @@ use crate::{
 };
 
 const API_VERSION: &str = "admission.k8s.io/v1";
+const AWAIT_LABEL: Duration = Duration::from_millis(500);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +57,15 @@ pub async fn review(call: Call, text: &str, spared_namespace: Option<&str>) -> R
     let Review { api_version, request } = serde_json::from_str(text).map_err(Failure::malformed)?;
     if api_version != API_VERSION {
         return Err(Failure::malformed(format!("its apiVersion is not {API_VERSION}")));
+    }
+    let first = call
+        .served
+        .borrow()
+        .revisions
+        .first()
+        .map(|serving| serving.webhooks.capabilities.terms.reach.clone());
+    if let Some(reach) = first.filter(|_| request.resource.resource != "namespaces") {
+        reach.await_label(&request.namespace, AWAIT_LABEL).await.map_err(Failure::of_plugin)?;
     }
     // While a registration moves, a request may match the rules of one revision and not of the other.
     let pick = |served: &Served| {
@@ -110,10 +123,9 @@ impl Request {
         };
         let is_namespace = group.is_empty() && resource == "namespaces";
         let namespace = if is_namespace { &self.name } else { &self.namespace };
-        let grant = &serving.webhooks.capabilities.terms.grant;
-        let scope = &grant.local;
-        let is_in_scope = scope.has_namespace(namespace)
-            && !(is_namespace && namespace.is_empty() && scope.namespaces.is_some());
+        let Terms { grant, reach, .. } = &*serving.webhooks.capabilities.terms;
+        let is_in_scope =
+            reach.has(namespace) && !(is_namespace && namespace.is_empty() && reach.granted().is_some());
         let mut rules = AdmissionRule::asked_by(webhook).zip(&webhook.rules);
         grant.has_webhook(webhook.r#type(), &webhook.name)
             && is_in_scope

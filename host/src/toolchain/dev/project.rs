@@ -1,6 +1,6 @@
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -24,6 +24,10 @@ const FIELD_MANAGER: &str = "pintle-dev";
 /// A plugin's directory, and the state that its files were last seen in.
 pub struct Project {
     dir: PathBuf,
+    /// Files or folders.
+    crds: Vec<PathBuf>,
+    samples: PathBuf,
+    is_go: bool,
     seen: BTreeMap<PathBuf, Stamp>,
 }
 
@@ -36,32 +40,53 @@ pub struct Changes {
 }
 
 impl Project {
-    pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.into(), seen: BTreeMap::new() }
+    pub fn rust(dir: &Path) -> Self {
+        let (crds, samples) = (vec![dir.join("crds")], dir.join("samples"));
+        Self { dir: dir.into(), crds, samples, is_go: false, seen: BTreeMap::new() }
+    }
+
+    pub fn go(dir: &Path, crds: &[PathBuf]) -> Self {
+        let (crds, samples) = (crds.iter().map(|path| dir.join(path)).collect(), dir.join("config/samples"));
+        Self { dir: dir.into(), crds, samples, is_go: true, seen: BTreeMap::new() }
+    }
+
+    pub fn is_sample(&self, path: &Path) -> bool {
+        path.starts_with(&self.samples)
     }
 
     /// Since the last call. At first that is everything.
     pub fn changes(&mut self) -> Changes {
         let mut now = BTreeMap::new();
         collect(&self.dir, &mut now);
+        for outside in self.crds.iter().filter(|path| {
+            path.components().any(|part| part == Component::ParentDir) || !path.starts_with(&self.dir)
+        }) {
+            collect(outside, &mut now);
+            now.insert(outside.clone(), file::stamp(outside));
+        }
         let removed = self.seen.keys().filter(|path| !now.contains_key(*path));
         let changed: Vec<_> = now
             .iter()
             .filter(|(path, stamp)| self.seen.get(*path) != Some(stamp))
             .map(|(path, _)| path)
             .collect();
-        let is_in = |path: &Path, folder| path.starts_with(self.dir.join(folder));
+        let is_crd = |path: &Path| self.crds.iter().any(|own| path.starts_with(own));
         let is_manifest = |path: &&PathBuf| {
-            (is_in(path, "crds") || is_in(path, "samples")) && has_extension(path, &["yaml", "yml", "json"])
+            (is_crd(path) || self.is_sample(path))
+                && has_extension(path, &["yaml", "yml", "json"])
+                && path.file_stem().is_some_and(|stem| stem != "kustomization")
         };
         // A plugin may embed its CRDs.
-        let is_code = |path: &PathBuf| {
-            is_in(path, "src") || is_in(path, "crds") || has_extension(path, &["rs", "toml"])
+        let is_code = |path: &PathBuf| match self.is_go {
+            true => has_extension(path, &["go", "mod", "sum", "yaml", "yml"]) && !self.is_sample(path),
+            false => {
+                path.starts_with(self.dir.join("src")) || is_crd(path) || has_extension(path, &["rs", "toml"])
+            }
         };
-        let changes = Changes {
-            code: changed.iter().copied().chain(removed).any(is_code),
-            manifests: changed.into_iter().filter(is_manifest).cloned().collect(),
-        };
+        let code = changed.iter().copied().chain(removed).any(is_code);
+        let mut manifests: Vec<_> = changed.into_iter().filter(is_manifest).cloned().collect();
+        manifests.sort_by_key(|path| self.is_sample(path));
+        let changes = Changes { code, manifests };
         self.seen = now;
         changes
     }
@@ -98,7 +123,7 @@ async fn apply(client: &Client, object: Value) -> Result<String> {
         match client.resolve(&kind).await? {
             Some(resource) => break resource,
             None if started.elapsed() > AWAIT_KIND => {
-                bail!("the cluster does not serve {kind}: put its CRD in crds/")
+                bail!("the cluster does not serve {kind}: put its CRD beside the others")
             }
             None => tokio::time::sleep(Duration::from_millis(200)).await,
         }
@@ -121,7 +146,8 @@ fn has_extension(path: &Path, known: &[&str]) -> bool {
 fn collect(dir: &Path, files: &mut BTreeMap<PathBuf, Stamp>) {
     for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if name == "target" || name.starts_with(['.', '#']) || name.ends_with('~') {
+        let is_vendored = name == "vendor" && entry.path().join("modules.txt").exists();
+        if name == "target" || is_vendored || name.starts_with(['.', '#']) || name.ends_with('~') {
             continue;
         }
         match entry.file_type().is_ok_and(|r#type| r#type.is_dir()) {

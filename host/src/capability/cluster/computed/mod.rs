@@ -2,9 +2,10 @@
 
 mod table;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tokio::{runtime::Handle, sync::watch, time::Instant};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,7 +36,8 @@ pub struct Indexers {
 
 pub struct ComputedIndexes {
     shared: Arc<Shared>,
-    _listeners: Vec<Subscription>,
+    /// By namespace.
+    listeners: Mutex<HashMap<String, Subscription>>,
     _tasks: [AbortOnDropHandle<()>; 2],
 }
 
@@ -55,27 +57,35 @@ impl ComputedIndexes {
     ) -> Self {
         let (kind, names) = (declared.kind(), declared.computed_indexes.clone());
         let shared = Arc::new(Shared { kind, names, code, table: watch::Sender::default() });
-        let mut listeners = Vec::new();
-        for watch in watches {
-            let own = shared.clone();
-            listeners.push(watch.listen(move |change| {
-                own.table.send_modify(|table| table.note(&change.latest().key, change.new.clone()))
-            }));
-            // While the store is held, no later change can be noted first.
-            let store = watch.store();
-            shared.table.send_modify(|table| {
-                store.scan("", None, None).for_each(|object| table.note(&object.key, Some(object.clone())))
-            });
-        }
         let tasks = [Lane::Quick, Lane::Patient]
             .map(|lane| AbortOnDropHandle::new(runtime.spawn(shared.clone().work(lane))));
-        Self { shared, _listeners: listeners, _tasks: tasks }
+        let indexes = Self { shared, listeners: Mutex::default(), _tasks: tasks };
+        watches.iter().for_each(|watch| indexes.add(watch));
+        indexes
     }
 
-    /// Waits until each object that there is now has its values, or has failed to get them.
-    pub async fn built(&self) {
-        let ticket = self.shared.table.borrow().latest();
-        drop(self.shared.table.subscribe().wait_for(|table| !table.is_behind(ticket, "", Lane::Quick)).await);
+    pub(super) fn add(&self, watch: &Watch) {
+        let own = self.shared.clone();
+        let listener = watch.listen(move |change| {
+            own.table.send_modify(|table| table.note(&change.latest().key, change.new.clone()))
+        });
+        self.listeners.lock().insert(watch.spec().namespace.clone(), listener);
+        // While the store is held, no later change can be noted first.
+        let store = watch.store();
+        self.shared.table.send_modify(|table| {
+            store.scan("", None, None).for_each(|object| table.note(&object.key, Some(object.clone())))
+        });
+    }
+
+    pub(super) fn remove(&self, namespace: &str) {
+        self.listeners.lock().remove(namespace);
+        self.shared.table.send_modify(|table| table.clear(namespace));
+    }
+
+    /// Waits until each object that is now in this namespace, or in any, has its values or has failed to get them.
+    pub async fn built(&self, namespace: &str) {
+        let (ticket, mut tables) = (self.shared.table.borrow().latest(), self.shared.table.subscribe());
+        drop(tables.wait_for(|table| !table.is_behind(ticket, namespace, Lane::Quick)).await);
     }
 
     /// Waits for the changes so far. Fails rather than leave out an object whose values are unknown.

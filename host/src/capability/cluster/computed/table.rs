@@ -74,6 +74,12 @@ impl Table {
         }
     }
 
+    /// As if every object of the namespace were deleted.
+    pub fn clear(&mut self, namespace: &str) {
+        let keys = self.indexed.keys().chain(self.waiting.keys()).filter(|key| key.namespace() == namespace);
+        keys.cloned().collect::<Vec<_>>().iter().for_each(|key| self.note(key, None));
+    }
+
     /// The lane's next objects, each with the ticket to settle it with. They are settled before more are taken.
     pub fn take(&mut self, lane: Lane, now: Instant) -> Vec<(Arc<Object>, Ticket)> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
