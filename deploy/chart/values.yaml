@@ -18,6 +18,22 @@ namespaces: []
 # Run plugins that no TrustPolicy accepts.
 allowUnsigned: false
 logLevel: info
+# Log a line for each write of a plugin, with field paths and no values.
+logWrites: false
+
+# Where plugins are pulled from instead, as in {ghcr.io: mirror.example:5000/ghcr}. "*" is every other registry.
+registryMirrors: {}
+# The pull Secret for Plugins that name none. The host is granted `get` on it.
+pullSecret:
+  name: ""
+  # Empty: the release's.
+  namespace: ""
+# PEM roots for registries and plugins' requests. They replace the system's.
+caBundle:
+  # Name one of the two, in the release's namespace.
+  configMap: ""
+  secret: ""
+  key: ca.crt
 
 listen:
   # "::" on an IPv6 cluster.
@@ -37,6 +53,9 @@ crds:
   # Only one release in a cluster can own them. They are upgraded with it, and stay when it is uninstalled.
   install: true
 
+serviceAccount:
+  annotations: {}
+
 rbac:
   # The host's role aggregates every ClusterRole whose label pintle.dev/aggregate-to-host has this value.
   aggregate: "true"
@@ -48,11 +67,34 @@ rbac:
   serviceAccounts: []
 
 cache:
-  # The host keeps its disk cache under 2Gi.
+  # Of the emptyDir. The host keeps its disk cache under 2Gi.
   sizeLimit: 3Gi
+  # Keep the cache in one claim that the replicas share, so that a new pod need not compile again.
+  persistence:
+    enabled: false
+    # Empty: the chart makes a claim, and deletes it with the release.
+    existingClaim: ""
+    # Set it for an existing claim too. ReadWriteOnce keeps every replica on one node, with no PodDisruptionBudget.
+    # With ReadWriteMany on NFS, the volume needs the mount option noexec.
+    accessMode: ReadWriteOnce
+    # Empty: the cluster's default.
+    storageClass: ""
+    size: 3Gi
+    # The group that is given the volume.
+    fsGroup: 65532
 
+# Compiling a Go plugin takes another 1.2 to 1.7 GB of memory, for minutes. For those, request 1 CPU and 2560Mi or more.
 resources:
   requests: {cpu: 100m, memory: 256Mi}
+
+networkPolicy:
+  enabled: false
+  # Peers, as in a NetworkPolicy, that may reach listen.port, such as Prometheus. The replicas always may.
+  httpFrom: []
+  # Peers that may reach webhooks.port: the API server's addresses. Empty: all.
+  webhooksFrom: []
+  # Egress rules, which must cover DNS, the API server, registries and plugins' origins. Empty: no limit.
+  egress: []
 
 # These two need the Prometheus Operator's CRDs.
 serviceMonitor:
@@ -62,6 +104,13 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+# A ConfigMap for Grafana's sidecar, with the label grafana_dashboard: "1".
+grafanaDashboard:
+  enabled: false
+  # Empty: the release's.
+  namespace: ""
+  labels: {}
+  annotations: {}
 
 # More flags for `pintle run`.
 extraArgs: []

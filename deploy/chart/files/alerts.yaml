@@ -17,11 +17,19 @@ groups:
       - alert: PintlePluginNotReady
         expr: >-
           min by (namespace, job, plugin)
-          (pintle_plugin_ready{reason!~"Suspended|AwaitingApproval|RollingOut"}) == 0
+          (pintle_plugin_ready{reason!~"Suspended|AwaitingApproval|AwaitingPromotion|RollingOut"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: Plugin {{ $labels.plugin }} is not ready. `pintle status` or the replica's log says why.
+      - alert: PintleObjectsFailing
+        expr: max by (namespace, job, plugin) (pintle_failing_objects) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Plugin {{ $labels.plugin }} fails on {{ $value }} of its objects.
+            Its status.failing names some, and `pintle explain` says why.
       - alert: PintlePassesFailing
         expr: >-
           sum by (namespace, job, plugin) (rate(pintle_pass_errors_total[15m]))

@@ -12,6 +12,31 @@
 {{ include "pintle.name" . }}-webhook
 {{- end }}
 
+{{/* cache.persistence as YAML, if it is on. The defaults are repeated for `helm upgrade --reuse-values`. */}}
+{{- define "pintle.persistence" -}}
+{{- if ((.Values.cache).persistence).enabled }}
+{{- merge (dict) .Values.cache.persistence (dict "accessMode" "ReadWriteOnce" "size" "3Gi" "fsGroup" 65532) | toYaml }}
+{{- end }}
+{{- end }}
+
+{{/* Not empty if the cache's volume can be mounted on only one node. */}}
+{{- define "pintle.onOneNode" -}}
+{{- if eq (get (include "pintle.persistence" . | fromYaml) "accessMode") "ReadWriteOnce" }}true{{ end -}}
+{{- end }}
+
+{{- define "pintle.cacheClaim" -}}
+{{ .Values.cache.persistence.existingClaim | default (printf "%s-cache" (include "pintle.name" .)) }}
+{{- end }}
+
+{{/* The default pull Secret's namespace and name as YAML, if there is one. */}}
+{{- define "pintle.pullSecret" -}}
+{{- if (.Values.pullSecret).name }}
+{{- merge (dict) .Values.pullSecret (dict "namespace" .Release.Namespace) | toYaml }}
+{{- else if (.Values.pullSecret).namespace }}
+{{- fail "pullSecret.namespace needs pullSecret.name" }}
+{{- end }}
+{{- end }}
+
 {{- define "pintle.selectorLabels" -}}
 app.kubernetes.io/name: pintle
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

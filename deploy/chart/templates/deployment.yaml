@@ -5,12 +5,39 @@
 {{- if and $webhooks.enabled (eq (int $webhooks.port) (int .Values.listen.port)) }}
   {{- fail "webhooks.port must differ from listen.port" }}
 {{- end }}
-{{- $volumes := list (dict "name" "cache" "emptyDir" .Values.cache) }}
+{{- $persistence := include "pintle.persistence" . | fromYaml }}
+{{- $volumes := list (dict "name" "cache" "emptyDir" (pick (.Values.cache | default dict) "sizeLimit")) }}
+{{- if $persistence }}
+  {{- $volumes = list (dict "name" "cache" "persistentVolumeClaim" (dict "claimName" (include "pintle.cacheClaim" .))) }}
+{{- end }}
 {{- $mounts := list (dict "name" "cache" "mountPath" "/var/cache/pintle") }}
 {{- $certDir := "/etc/pintle/webhook" }}
 {{- if and $webhooks.enabled $webhooks.certSecret }}
   {{- $volumes = append $volumes (dict "name" "webhook-cert" "secret" (dict "secretName" $webhooks.certSecret)) }}
   {{- $mounts = append $mounts (dict "name" "webhook-cert" "mountPath" $certDir "readOnly" true) }}
+{{- end }}
+{{- $ca := .Values.caBundle | default dict }}
+{{- $caDir := "/etc/pintle/roots" }}
+{{- if and $ca.configMap $ca.secret }}
+  {{- fail "set only one of caBundle.configMap and caBundle.secret" }}
+{{- else if or $ca.configMap $ca.secret }}
+  {{- $items := list (dict "key" ($ca.key | default "ca.crt") "path" "ca.crt") }}
+  {{- $source := dict "configMap" (dict "name" $ca.configMap "items" $items) }}
+  {{- if $ca.secret }}{{ $source = dict "secret" (dict "secretName" $ca.secret "items" $items) }}{{ end }}
+  {{- $volumes = append $volumes (set $source "name" "pintle-roots") }}
+  {{- $mounts = append $mounts (dict "name" "pintle-roots" "mountPath" $caDir "readOnly" true) }}
+{{- end }}
+{{- $env := list
+  (dict "name" "PINTLE_LOG" "value" .Values.logLevel)
+  (dict "name" "PINTLE_ADVERTISE_ADDRESS" "valueFrom" (dict "fieldRef" (dict "fieldPath" "status.podIP"))) }}
+{{- $placement := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" | deepCopy }}
+{{- /* A pod on another node would wait for the volume for ever, and so would a rolling update. */}}
+{{- if include "pintle.onOneNode" . }}
+  {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+  {{- $replicas := dict "matchLabels" (include "pintle.selectorLabels" . | fromYaml) }}
+  {{- $terms := dig "affinity" "podAffinity" $required list $placement }}
+  {{- $terms = append $terms (dict "topologyKey" "kubernetes.io/hostname" "labelSelector" $replicas) }}
+  {{- $placement = mergeOverwrite $placement (dict "affinity" (dict "podAffinity" (dict $required $terms))) }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -37,6 +64,11 @@ spec:
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
+        {{- with $persistence }}
+        fsGroup: {{ int .fsGroup }}
+        # Otherwise each mount makes the cache writable by the group, and the host discards its compiled code.
+        fsGroupChangePolicy: OnRootMismatch
+        {{- end }}
       containers:
         - name: pintle
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -59,6 +91,18 @@ spec:
             {{- if .Values.allowUnsigned }}
             - --allow-unsigned
             {{- end }}
+            {{- if .Values.logWrites }}
+            - --log-writes
+            {{- end }}
+            {{- range $registry, $mirror := .Values.registryMirrors }}
+            - {{ printf "--registry-mirror=%s=%s" $registry $mirror | quote }}
+            {{- end }}
+            {{- with include "pintle.pullSecret" . | fromYaml }}
+            - --pull-secret={{ .namespace }}/{{ .name }}
+            {{- end }}
+            {{- if or $ca.configMap $ca.secret }}
+            - --ca-bundle={{ $caDir }}/ca.crt
+            {{- end }}
             {{- if $webhooks.enabled }}
             - {{ printf "--webhook-listen=%s:%d" $address (int $webhooks.port) | quote }}
             - --webhook-service={{ .Release.Namespace }}/{{ include "pintle.name" . }}
@@ -71,7 +115,7 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          env: {{- prepend .Values.extraEnv (dict "name" "PINTLE_LOG" "value" .Values.logLevel) | toYaml | nindent 12 }}
+          env: {{- concat $env .Values.extraEnv | toYaml | nindent 12 }}
           ports:
             - {name: http, containerPort: {{ .Values.listen.port }}}
             {{- if $webhooks.enabled }}
@@ -105,7 +149,7 @@ spec:
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels: {{- include "pintle.selectorLabels" . | nindent 14 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $field, $value := $placement }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}

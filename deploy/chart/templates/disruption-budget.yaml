@@ -1,3 +1,5 @@
+{{- /* On one node, an evicted replica cannot start again until the others have left, so a budget would block the drain. */}}
+{{- if not (include "pintle.onOneNode" .) }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {{- include "pintle.metadata" . | nindent 2 }}
@@ -7,3 +9,4 @@ spec:
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels: {{- include "pintle.selectorLabels" . | nindent 6 }}
+{{- end }}

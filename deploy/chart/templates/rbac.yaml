@@ -4,10 +4,11 @@ rules:
   - {apiGroups: [pintle.dev], resources: [plugins], verbs: [get, list, watch, patch]}
   - {apiGroups: [pintle.dev], resources: [plugins/status], verbs: [patch]}
   - {apiGroups: [pintle.dev], resources: [trustpolicies], verbs: [list, watch]}
+  - {apiGroups: [pintle.dev], resources: [trustpolicies/status], verbs: [patch]}
   - {apiGroups: [authorization.k8s.io], resources: [selfsubjectaccessreviews], verbs: [create]}
-  # To tell a granted namespace that is gone from one that it may not read.
-  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-  # To check the callers of /lookup.
+  # To follow a namespaceSelector, and to tell a granted namespace that is gone from one that it may not read.
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # To check the callers of /lookup and /explain.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}
@@ -50,6 +51,9 @@ rules:
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "pintle.metadata" . | nindent 2 }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 
 {{- /* The host's own needs are bound directly, so that a new pod need not wait for aggregation. */}}
 {{- $roles := dict "host" "" "plugins" "" "lease" .Release.Namespace "events" "default" }}
@@ -60,6 +64,7 @@ metadata: {{- include "pintle.metadata" . | nindent 2 }}
 
 {{- $named := dict }}
 {{- range list
+  (list "secrets" "get" (include "pintle.pullSecret" . | fromYaml | list | compact))
   (list "secrets" "get" .Values.rbac.pullSecrets)
   (list "secrets" "list watch" .Values.rbac.settingsSecrets)
   (list "serviceaccounts" "impersonate" .Values.rbac.serviceAccounts) }}
