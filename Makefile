@@ -20,7 +20,7 @@ TEST :=
 # Workloads and options for the benchmark, as in `make bench BENCH='restart pass --rounds 5'`.
 BENCH :=
 
-.PHONY: build fast demo test e2e test-slow bench bench-tiny host plugins examples lint cluster-tools test-tools
+.PHONY: build fast demo test e2e test-slow bench bench-tiny host plugins examples go-operator lint cluster-tools test-tools
 .NOTPARALLEL:
 
 # The release host, and the shipped plugins as components.
@@ -42,15 +42,16 @@ demo: cluster-tools host
 	$(TARGET)/debug/examples/demo
 
 # What every change must pass. With PINTLE_TEST_CRDS=DIR, the ports run on upstream's CRDs from DIR.
-test: test-tools plugins examples
+test: test-tools plugins examples go-operator
 	cargo test --workspace --no-fail-fast -- $(TEST)
 
-# Only the end-to-end tests, for the edit loop. Those of other languages need `make examples` once.
+# Only the end-to-end tests, for the edit loop. Those of other languages need `make examples go-operator` first.
 e2e: test-tools plugins
 	cargo test --workspace --test e2e -- $(TEST)
 
 # What takes too long for every change.
-test-slow: test-tools plugins bench-tiny
+test-slow: test-tools plugins go-operator bench-tiny
+	hack/lint-go tests/go/metal3 tests/go/oldest
 	hack/openstack install
 	cargo test --workspace --test slow -- --test-threads 1 $(TEST)
 	hack/check-packages
@@ -76,10 +77,16 @@ plugins: host
 	$(QUICK_BUILD) examples/pools --out-dir $(TARGET)/examples
 	$(QUICK_BUILD) tests/fixtures --out-dir $(TARGET)/fixtures
 
-# The plugins in other languages, into target/examples.
+# The plugin in Python, into target/examples.
 examples:
-	hack/example-go build
 	hack/example-python build
+
+# The tests' Go operator, as a program and as a plugin. The host compiles it here, and not inside a test's deadline.
+go-operator: host
+	@hack/ensure-tools go
+	CGO_ENABLED=0 go build -C tests/go/operator -trimpath -buildvcs=false -o $(abspath $(TARGET))/fixtures/orchard-native ./cmd
+	$(TARGET)/debug/pintle build tests/go/operator --out-dir $(TARGET)/fixtures
+	$(TARGET)/debug/pintle inspect --cache-dir $(TARGET)/test-cache $(TARGET)/fixtures/orchard.wasm >/dev/null
 
 lint:
 	@hack/ensure-tools rust rustfmt clippy shellcheck
@@ -87,10 +94,9 @@ lint:
 	cargo clippy --workspace --all-targets -- -D warnings
 	cargo clippy --workspace --test slow -- -D warnings
 	shellcheck $(SCRIPTS)
-	hack/example-go lint
+	hack/lint-go guest-sdk/go host/template/go-project tests/go/operator tests/bench/controller-runtime
 	hack/example-python lint
 	hack/openstack lint
-	hack/bench lint
 
 cluster-tools:
 	@hack/ensure-tools etcd kube-apiserver kubectl cosign oras crane

@@ -2,5 +2,6 @@
 
 mod chaos;
 mod dev;
+mod go;
 mod large_objects;
 mod openstack;

@@ -20,6 +20,12 @@ pub fn fixture(name: &str) -> PathBuf {
     built(target_dir().join(format!("fixtures/{name}.wasm")))
 }
 
+/// The same code as [`fixture`], built as a program.
+#[track_caller]
+pub fn native_fixture(name: &str) -> PathBuf {
+    built(target_dir().join(format!("fixtures/{name}-native")))
+}
+
 /// The component built from `examples/NAME`.
 #[track_caller]
 pub fn example(name: &str) -> PathBuf {

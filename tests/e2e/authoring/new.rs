@@ -59,6 +59,9 @@ fn a_bad_name_or_sdk_path_is_refused_and_nothing_is_written() {
         new(&[name]).failure(&["cannot name a plugin", "lower-case"]);
     }
     new(&["serde"]).failure(&["cannot name a plugin", "a crate that plugins use"]);
+    for name in ["vendor", "aux", "com1"] {
+        new(&[name, "--lang", "go"]).failure(&["cannot name a plugin", "Go refuses it"]);
+    }
     for path in [dir.path().join("absent"), repository().join("host")] {
         new(&["site", "--sdk-path", path.to_str().unwrap()]).failure(&["is not the SDK", "guest-sdk"]);
     }

@@ -28,15 +28,34 @@ pub(crate) struct Authority {
 
 impl Authority {
     pub fn new() -> Authority {
-        Authority::create(false)
+        Authority::create(false, rustls::DEFAULT_VERSIONS)
     }
 
     /// Its listeners refuse a client that has no certificate from it.
     pub fn mutual() -> Authority {
-        Authority::create(true)
+        Authority::create(true, rustls::DEFAULT_VERSIONS)
     }
 
-    fn create(verifies_clients: bool) -> Authority {
+    /// Its listeners speak only TLS 1.2.
+    pub fn outdated() -> Authority {
+        Authority::create(false, &[&rustls::version::TLS12])
+    }
+
+    /// Its listeners show this certificate, whoever made it.
+    pub fn showing(certificate: &rcgen::Certificate, key: &KeyPair) -> Authority {
+        let builder =
+            rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+        let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let config = builder
+            .with_single_cert(vec![certificate.der().clone()], key.serialize_der().try_into().unwrap());
+        Authority {
+            pem: certificate.pem(),
+            identity: String::new(),
+            acceptor: Arc::new(config.unwrap()).into(),
+        }
+    }
+
+    fn create(verifies_clients: bool, versions: &[&'static rustls::SupportedProtocolVersion]) -> Authority {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(DnType::CommonName, format!("Test CA {}", fastrand::u64(..)));
@@ -53,7 +72,7 @@ impl Authority {
             false => WebPkiClientVerifier::no_client_auth(),
         };
         let config = rustls::ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
+            .with_protocol_versions(versions)
             .unwrap()
             .with_client_cert_verifier(verifier)
             .with_single_cert(vec![leaf.der().clone()], key.serialize_der().try_into().unwrap());

@@ -194,7 +194,7 @@ fn an_unusable_kubeconfig_is_explained_and_never_quoted() {
         "no such Secret",
         "not YAML",
         "no current context",
-        "CA is not PEM",
+        "certificate-authority-data: it is not base64",
         "malformed",
         "put it in quotes",
     ];

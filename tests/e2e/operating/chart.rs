@@ -2,27 +2,22 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::process::Command;
 
 use pintle_tests::cosign::SigningKey;
 use pintle_tests::installation::{PLUGIN, condition};
 use pintle_tests::registry::Registry;
 use pintle_tests::{
     Api, Cluster, DEADLINE, Finish, Kind, Process, Value, eventually, fixture, json, parse_yaml, pintle,
-    read_yaml, temp_dir,
+    read_yaml,
 };
 
-use super::helm::{self, chart, helm, install, run_pod, template, template_command};
+use super::helm::{self, chart, copy_of_chart, helm, install, of_kind, run_pod, template, template_command};
 use super::stage::{LEASE, run_errand};
 use crate::plugins::rig::keep_annotations;
 
 const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
 const POD: Kind = ("v1", "Pod");
 const SECRET: Kind = ("v1", "Secret");
-
-fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
-    objects.iter().filter(|object| object["kind"] == kind).collect()
-}
 
 /// `PINTLE_UPDATE=1 cargo test` rewrites the file.
 #[test]
@@ -101,7 +96,7 @@ fn a_plugin_folder_and_a_collector_can_be_added_to_the_pod() {
     let pod = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
     assert_eq!(
-        [&pod["volumes"][1], &container["volumeMounts"][1], &container["env"][1]],
+        [&pod["volumes"][1], &container["volumeMounts"][1], &container["env"][2]],
         [&volume, &mount, &variable]
     );
     assert_eq!(pod["nodeSelector"], values["nodeSelector"]);
@@ -274,13 +269,13 @@ fn with_webhooks_a_pod_becomes_ready_and_an_upgrade_keeps_its_certificate_author
     assert!(system.get(SECRET, "pintle-webhook")["data"] == authority);
 }
 
-fn wait_for_roles_and_crds(cluster: &Cluster) {
+pub fn wait_for_roles_and_crds(cluster: &Cluster) {
     cluster.wait_for_rbac();
     let established = ["wait", "--for=condition=Established", "--timeout=60s", "crd", "--all"];
     cluster.kubectl().args(established).finish().success();
 }
 
-fn restricted_namespace(cluster: &Cluster) -> Api {
+pub fn restricted_namespace(cluster: &Cluster) -> Api {
     let system = cluster.namespace("pintle-system");
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     cluster.patch(("v1", "Namespace"), system.name(), json!({"metadata": {"labels": labels}}));
@@ -308,17 +303,24 @@ fn assert_holds_only_its_own_needs(cluster: &Cluster) {
         ("update", "coordination.k8s.io", "leases", "pintle-system", "other", false),
         ("create", "pintle.dev", "plugins", "", "", false),
         ("patch", "pintle.dev", "trustpolicies", "", "", false),
+        ("patch", "pintle.dev", "trustpolicies/status", "", "", true),
+        ("list", "", "namespaces", "", "", true),
+        ("watch", "", "namespaces", "", "", true),
+        ("patch", "", "namespaces", "", "lab", false),
         ("list", "", "configmaps", "lab", "", false),
     ];
     assert_access(cluster, &expected);
 }
 
 /// Each is a verb, a group, a resource, a namespace, a name, and whether the host's account is allowed that.
-fn assert_access(cluster: &Cluster, expected: &[(&str, &str, &str, &str, &str, bool)]) {
+pub fn assert_access(cluster: &Cluster, expected: &[(&str, &str, &str, &str, &str, bool)]) {
     let host = Api::new(&helm::account(cluster, "pintle-system", "pintle"));
     for &(verb, group, resource, namespace, name, allowed) in expected {
-        let attributes =
-            json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let attributes = json!({
+            "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+            "namespace": namespace, "name": name,
+        });
         let review = json!({"spec": {"resourceAttributes": attributes}});
         let reply = host.request("POST", "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", review);
         assert_eq!(reply.json()["status"]["allowed"], allowed, "{attributes}");
@@ -338,9 +340,7 @@ fn assert_probes_pass(pod: &Value, replica: &Process) {
 }
 
 fn upgrade_with_a_changed_crd(cluster: &Cluster, values: &Value) {
-    let dir = temp_dir();
-    let next = dir.path().join("chart");
-    Command::new("cp").arg("-R").arg(chart()).arg(&next).finish().success();
+    let next = copy_of_chart();
     let mut crds = read_yaml(next.join("files/crds.yaml"));
     crds.iter_mut().for_each(|crd| crd["spec"]["names"]["categories"] = json!(["upgraded"]));
     let documents: Vec<_> = crds.iter().map(Value::to_string).collect();

@@ -7,8 +7,20 @@ use pintle_tests::{
     Cluster, Finish, Kubeconfig, Process, Value, json, parse_yaml, pintle, repository, temp_dir, tool,
 };
 
+use super::stage::CONFIG_MAP;
+
 pub fn chart() -> PathBuf {
     repository().join("deploy/chart")
+}
+
+pub fn copy_of_chart() -> PathBuf {
+    let copy = temp_dir().keep().join("chart");
+    Command::new("cp").arg("-R").arg(chart()).arg(&copy).finish().success();
+    copy
+}
+
+pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    objects.iter().filter(|object| object["kind"] == kind).collect()
 }
 
 /// With no settings but those given here, so that it knows no cluster unless told of one.
@@ -21,8 +33,12 @@ pub fn helm(values: &Value) -> Command {
 }
 
 pub fn template_command(release: &str, values: &Value) -> Command {
+    template_command_for(&chart(), release, values)
+}
+
+pub fn template_command_for(chart: &Path, release: &str, values: &Value) -> Command {
     let mut command = helm(values);
-    command.args(["template", release, "--namespace=pintle-system", "--values=values.json"]).arg(chart());
+    command.args(["template", release, "--namespace=pintle-system", "--values=values.json"]).arg(chart);
     command
 }
 
@@ -49,13 +65,19 @@ pub fn controller_manager(cluster: &Cluster) -> Process {
 }
 
 /// Runs the binary as a kubelet would run this pod: with its arguments, its variables and its account's token.
-/// Each volume is an empty folder.
+/// Each volume is a new folder, which is empty but for the listed items of a ConfigMap.
 pub fn run_pod(cluster: &Cluster, pod: &Value) -> Process {
     let (container, namespace) = (&pod["spec"]["containers"][0], &pod["metadata"]["namespace"]);
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let mut args: Vec<_> = container["args"].as_array().unwrap().iter().map(text).collect();
     for mount in container["volumeMounts"].as_array().unwrap() {
         let folder = temp_dir().keep();
+        let mut volumes = pod["spec"]["volumes"].as_array().unwrap().iter();
+        let source = &volumes.find(|volume| volume["name"] == mount["name"]).unwrap()["configMap"];
+        for item in source["items"].as_array().into_iter().flatten() {
+            let map = cluster.namespace(&text(namespace)).get(CONFIG_MAP, &text(&source["name"]));
+            std::fs::write(folder.join(text(&item["path"])), text(&map["data"][text(&item["key"])])).unwrap();
+        }
         let inside = format!("={}", text(&mount["mountPath"]));
         args.iter_mut().for_each(|arg| *arg = arg.replace(&inside, &format!("={}", folder.display())));
     }
@@ -75,7 +97,9 @@ pub fn run_pod(cluster: &Cluster, pod: &Value) -> Process {
     let mut command = pintle();
     command.args(args).env_remove("PINTLE_CACHE_DIR").env("KUBECONFIG", file);
     for variable in container["env"].as_array().unwrap() {
-        command.env(text(&variable["name"]), text(&variable["value"]));
+        let is_address = variable["valueFrom"]["fieldRef"]["fieldPath"] == "status.podIP";
+        let value = if is_address { "127.0.0.1".to_owned() } else { text(&variable["value"]) };
+        command.env(text(&variable["name"]), value);
     }
     Process::spawn(command)
 }

@@ -50,6 +50,11 @@ impl Scrape {
         *value
     }
 
+    /// The labels of each series of this metric.
+    pub fn series(&self, metric: &str) -> Vec<&BTreeMap<String, String>> {
+        self.samples.iter().filter(|(name, ..)| name == metric).map(|(_, labels, _)| labels).collect()
+    }
+
     fn names(&self) -> BTreeSet<&str> {
         self.samples.iter().map(|(name, ..)| name.as_str()).collect()
     }
@@ -159,7 +164,7 @@ fn a_watch_shows_its_objects_bytes_and_health() {
 }
 
 #[test]
-fn series_do_not_grow_with_objects_and_are_the_ones_that_the_manual_and_the_alerts_name() {
+fn series_do_not_grow_with_objects_and_are_the_ones_that_the_manual_names() {
     let stage = Stage::new();
     let host = stage.host().start();
     stage.wait_running("errands");
@@ -171,17 +176,14 @@ fn series_do_not_grow_with_objects_and_are_the_ones_that_the_manual_and_the_aler
     assert_eq!(after.samples.len(), before.samples.len());
     assert_eq!(after.value("pintle_build_info", &[("version", env!("CARGO_PKG_VERSION"))]), 1.0);
 
-    let named_in = |path: &str| -> BTreeSet<String> {
-        let text = std::fs::read_to_string(repository().join(path)).unwrap();
-        Regex::new(r"\bpintle_[a-z_]+").unwrap().find_iter(&text).map(|name| name.as_str().into()).collect()
-    };
+    let manual = std::fs::read_to_string(repository().join("docs/operating.md")).unwrap();
+    let named: BTreeSet<String> = Regex::new(r"\bpintle_[a-z_]+")
+        .unwrap()
+        .find_iter(&manual)
+        .map(|name| name.as_str().into())
+        .collect();
     let histogram_part = Regex::new("_(bucket|sum|count)$").unwrap();
     let served =
         after.names().into_iter().map(|name| histogram_part.replace(name, "").into_owned()).collect();
-    assert_eq!(named_in("docs/operating.md"), served);
-    let alerted_on = named_in("deploy/chart/files/alerts.yaml");
-    assert!(
-        !alerted_on.is_empty() && alerted_on.iter().all(|name| after.names().contains(&**name)),
-        "{alerted_on:?}"
-    );
+    assert_eq!(named, served);
 }

@@ -1,6 +1,7 @@
 //! The chart, leader election, health, metrics, logs and traces.
 
 mod chart;
+mod chart_values;
 mod command_line;
 mod connections;
 mod election;
@@ -8,6 +9,7 @@ mod health;
 mod helm;
 mod metrics;
 mod otlp;
+mod queries;
 mod receiver;
 mod stage;
 mod standby;

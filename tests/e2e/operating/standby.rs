@@ -31,7 +31,7 @@ fn a_standby_is_ready_keeps_its_caches_and_serves_lookups_but_writes_nothing() {
 }
 
 #[test]
-fn a_standby_follows_a_swap_and_takes_over_with_nothing_to_load_or_report() {
+fn a_standby_follows_a_swap_and_takes_over_with_nothing_to_load_and_only_its_address_to_report() {
     let stage = Stage::new();
     let proxy = Proxy::start(stage.cluster);
     let leader = stage.start_leader(&stage.replica(ENDLESS_LEASE));
@@ -55,9 +55,13 @@ fn a_standby_follows_a_swap_and_takes_over_with_nothing_to_load_or_report() {
 
     assert_eq!(since.wait_pass(&stage.lab.key("after"))["revision"], *second);
     assert_eq!(since.count_message("plugin started"), 0);
-    assert_eq!(stage.get("errands")["status"], swapped);
+    let mut status = eventually("the status says where the new leader listens", || {
+        Some(stage.get("errands")["status"].take()).filter(|status| status["host"] != swapped["host"])
+    });
+    status["host"]["address"] = swapped["host"]["address"].clone();
+    assert_eq!(status, swapped);
     let reports = proxy.requests(|request| request.is("patch", "plugins/status"));
-    assert!(reports.is_empty(), "{reports:#?}");
+    assert_eq!(reports.len(), 1, "{reports:#?}");
 }
 
 #[test]

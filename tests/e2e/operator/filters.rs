@@ -1,5 +1,7 @@
 //! Computed filters, and `map` in batches.
 
+use pintle_tests::eventually;
+
 use super::*;
 
 fn filtering(rig: &Rig) -> Value {
@@ -42,6 +44,28 @@ fn a_filter_sees_revisits_and_changes_and_only_what_it_fails_on_passes_unasked()
     wait_mark(&rig.lab, "declined", "one");
     assert_refused(&told(&host, |line| line["text"] == "filter")[0], "Forbidden", "may only read");
     assert!(rig.lab.try_get(CONFIG_MAP, "declined").is_some());
+}
+
+#[test]
+fn a_strict_filter_is_asked_again_until_it_answers_and_each_resync_maps_again() {
+    let rig = Rig::new();
+    let host = rig.host().start();
+    add_awkward(&rig);
+    rig.lab
+        .create(annotated(object(CONFIG_MAP, "c"), json!({"namespace": rig.lab.name(), "name": "mapped"})));
+    let strict = json!({"kind": {"filters": [{"type": "computed", "strict": true}]}, "resync": "1s", "watches": [watch(CONFIG_MAP, "map")]});
+    rig.install(
+        "p",
+        spec_of(&rig, &[with(controller("a", ERRAND), strict)], &[rule("", "configmaps", READ)]),
+    );
+
+    let failures = |name| {
+        host.log.count(|line| line["message"] == "filter failed" && line["object"] == rig.lab.key(name))
+    };
+    eventually("both are tried again", || failures("fails") > 2 && failures("traps") > 2);
+    eventually("the mapped key is resynced", || passes_over(&host, &rig.lab.key("mapped")) > 2);
+
+    assert_eq!(["declined", "fails", "traps"].map(|name| passes_over(&host, &rig.lab.key(name))), [0; 3]);
 }
 
 #[test]

@@ -27,7 +27,7 @@ const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
 const ACCOUNT: Kind = ("v1", "ServiceAccount");
 const EVENT: Kind = ("v1", "Event");
 
-fn controller(name: &str, kind: Kind) -> Value {
+pub fn controller(name: &str, kind: Kind) -> Value {
     json!({"name": name, "kind": {"apiVersion": kind.0, "kind": kind.1}})
 }
 
@@ -43,7 +43,7 @@ fn spec_of(rig: &Rig, controllers: &[Value], rules: &[Value]) -> Value {
 }
 
 /// `base` with the members of `changes` merged in, at any depth.
-fn with(mut base: Value, changes: Value) -> Value {
+pub fn with(mut base: Value, changes: Value) -> Value {
     let (Value::Object(_), Value::Object(members)) = (&base, &changes) else { return changes };
     for (name, change) in members {
         base[name] = with(base[name].take(), change.clone());
@@ -63,7 +63,7 @@ fn replies<const N: usize>(rig: &Rig, host: &Host, steps: [Value; N]) -> [Value;
 }
 
 /// What a spec needs to send requests to `listener`.
-fn reaching(listener: &Listener) -> Value {
+pub fn reaching(listener: &Listener) -> Value {
     json!({
         "settings": {"manifest": {"permissions": {"http": true}}},
         "permissions": {"http": {"origins": [listener.origin]}},
@@ -81,12 +81,12 @@ fn with_remote(rig: &Rig, spec: Value, rules: &[Value]) -> Value {
     with(spec, changes)
 }
 
-fn set_secret(rig: &Rig, name: &str, data: Value) {
+pub fn set_secret(rig: &Rig, name: &str, data: Value) {
     rig.lab.apply(with(object(SECRET, name), json!({"stringData": data})));
 }
 
 /// Fills the setting `mark` from the key `token` of the Secret `login`.
-fn mark_from_secret(rig: &Rig, mut spec: Value) -> Value {
+pub fn mark_from_secret(rig: &Rig, mut spec: Value) -> Value {
     spec["settings"].as_object_mut().unwrap().remove("mark");
     let secret = json!({"namespace": rig.lab.name(), "name": "login"});
     with(spec, json!({"settingsFrom": [{"secret": secret, "key": "token", "path": "mark"}]}))
@@ -147,7 +147,7 @@ fn wait_marked(rig: &Rig, kind: Kind, name: &str, controller: &str, mark: &str) 
     rig.lab.wait_for(kind, name, |object| object["status"][controller] == mark)
 }
 
-fn passes_over(host: &Host, key: &str) -> usize {
+pub fn passes_over(host: &Host, key: &str) -> usize {
     host.log.count(|line| {
         line["key"] == key && (line["message"] == "pass done" || line["message"] == "pass failed")
     })

@@ -31,7 +31,9 @@ fn the_value_reaches_a_pass_and_nothing_that_the_host_shows() {
     assert!(holds(&host.log.wait_failed_pass(&rig.lab.key("leaky"))["error"], "fail with (secret)"));
     rig.lab.delete(ERRAND, "leaky");
     rig.pass(&host, json!({"steps": [{"do": "create", "body": {"metadata": {"name": "$mark-2"}}}]}));
-    let events = eventually("both Events", || Some(rig.lab.list(EVENT)).filter(|events| events.len() == 2));
+    let events = eventually("the plugin's two Events, and the host's about the failure", || {
+        Some(rig.lab.list(EVENT)).filter(|events| events.len() >= 3)
+    });
     assert!(holds(&host.log.wait_message("pass not recorded")["why"], "settings from Secrets"));
     let (log, scrape) = (host.log.text(), host.get("/metrics").body);
     let status = rig.command(&["status", &rig.name("p")]).finish().success();

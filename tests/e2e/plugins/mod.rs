@@ -3,7 +3,7 @@
 mod commands;
 mod conflicts;
 mod control_codes;
-mod deletion;
+pub mod deletion;
 mod disk_cache;
 mod handover;
 mod leaving;
@@ -14,6 +14,8 @@ mod presence;
 mod rbac;
 pub mod rig;
 mod scaffold;
+mod scaffolded;
+mod selector;
 mod setbacks;
 mod swaps;
 mod tenants;

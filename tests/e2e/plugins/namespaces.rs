@@ -64,7 +64,7 @@ pub fn authorise(namespace: &Api, account: &Kubeconfig, rules: &Value) {
 }
 
 /// What the namespace controller would do.
-fn remove(namespace: &Api) {
+pub fn remove(namespace: &Api) {
     namespace.delete(ROLE, "host");
     namespace.delete(NAMESPACE, namespace.name());
     let mut terminating = namespace.get(NAMESPACE, namespace.name());

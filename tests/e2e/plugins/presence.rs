@@ -76,7 +76,9 @@ fn the_lease_shows_whether_any_replica_still_runs_a_plugin() {
 
     let host = replica.start();
     host.log.wait_message("leading");
-    assert_eq!(shown(&rig)["ready"], true);
+    // A replica that wins the Lease before it has loaded the plugin says `Loading` meanwhile.
+    host.log.wait_message("plugin started");
+    eventually("the new leader's status shows", || shown(&rig)["ready"] == true);
     host.kill();
     default.patch(LEASE, &name, json!({"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}));
     assert_no_host(&rig, "last renewed at 2020-01-01");

@@ -53,9 +53,10 @@ fn it_prints_crds_an_aggregated_role_and_a_plugin_with_what_is_left_to_do() {
     assert_eq!(documents[0], kept(&shipped));
     let mut read_crd = rule("apiextensions.k8s.io", "customresourcedefinitions", "get");
     read_crd["resourceNames"] = json!(["parcels.shipped.test"]);
-    assert_eq!(documents[1]["rules"], json!([&rules[..], &[read_crd]].concat()));
+    let events = [rule("", "events", "create patch")];
+    assert_eq!(documents[1]["rules"], json!([&events, &rules[..], &[read_crd]].concat()));
     assert_eq!(documents[1]["metadata"]["labels"], json!({"pintle.dev/aggregate-to-host": "true"}));
-    let permissions = json!({"rules": rules, "http": {"origins": []}, "remoteClusters": {"origins": [], "rules": [rules[0]]}});
+    let permissions = json!({"rules": ([&rules[..], &events].concat()), "http": {"origins": []}, "remoteClusters": {"origins": [], "rules": [rules[0]]}});
     assert_eq!(documents[2]["metadata"], json!({"name": "rogue"}));
     assert_eq!(
         documents[2]["spec"],
@@ -82,7 +83,8 @@ fn with_namespaces_only_cluster_scoped_kinds_are_in_a_cluster_role() {
         outline(&documents),
         ["ClusterRole", "Role a", "RoleBinding a", "Role b", "RoleBinding b", "Plugin"]
     );
-    assert_eq!((&documents[0]["rules"], &documents[1]["rules"]), (&json!(rules[..1]), &json!(rules[1..])));
+    let namespaced = json!([rule("", "events", "create patch"), rules[1], rules[2]]);
+    assert_eq!((&documents[0]["rules"], &documents[1]["rules"]), (&json!(rules[..1]), &namespaced));
     let host = json!([{"kind": "ServiceAccount", "namespace": "pintle-system", "name": "pintle"}]);
     assert_eq!(documents[2]["subjects"], host);
     assert_eq!(documents[5]["spec"]["permissions"]["namespaces"], json!(["a", "b"]));
@@ -185,7 +187,7 @@ fn a_plugins_text_stays_text_for_kubectl() {
         serde_json::Deserializer::from_str(&read).into_iter().map(Result::unwrap).collect();
     assert_eq!(outline(&read), ["CustomResourceDefinition", "ClusterRole", "Plugin"]);
     assert_eq!(read[0]["spec"], shipped["spec"]);
-    assert_eq!(read[1]["rules"][0]["resourceNames"], json!(["a: b", "a\u{2028}b", "no"]));
+    assert_eq!(read[1]["rules"][1]["resourceNames"], json!(["a: b", "a\u{2028}b", "no"]));
     assert_eq!(read[2]["spec"]["settings"], settings);
     assert_eq!(parse_yaml(&yaml)[0], kept(&shipped));
 }

@@ -7,6 +7,8 @@ mod interruptions;
 pub(crate) mod lab;
 mod openstack;
 mod preview;
+mod promotion;
+mod shadow;
 mod shipped;
 mod shortcuts;
 mod status;

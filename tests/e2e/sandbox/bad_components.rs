@@ -25,7 +25,7 @@ fn each_bad_component_is_named_for_what_it_is() {
             "@2.0.0 and does not fit this host, which implements pintle:controller@1.",
         ),
         (edited("(component", newer_import), "pintle:controller/teleport@1.1.0"),
-        (vec![0; (64 << 20) + 1], "larger than the limit of 64Mi"),
+        (vec![0; (256 << 20) + 1], "larger than the limit of 256Mi"),
     ] {
         rig.write_file("rogue.wasm", bytes);
         assert_eq!(rig.wait_message("p", "InvalidPlugin", cause)["status"]["active"], good);

@@ -84,7 +84,8 @@ fn nothing_of_another_namespace_reaches_a_plugin_by_cache_map_or_wake_up() {
         ["outward", "inward"]
     );
     let by_type = json!({"index": {"path": "type", "value": "Opaque"}});
-    let forged = json!({"continue": json!({"scope": 1, "cursor": {"token": ""}}).to_string()});
+    let forged =
+        json!({"continue": json!({"namespace": outside.name(), "cursor": {"token": ""}}).to_string()});
     let replies = rig.replies(
         &host,
         &[
@@ -94,7 +95,8 @@ fn nothing_of_another_namespace_reaches_a_plugin_by_cache_map_or_wake_up() {
         ],
     );
     assert_eq!(replies[0]["ok"], json!([rig.lab.key("inward"), rig.lab.key("outward")]));
-    assert_eq!(replies[1]["ok"], json!([]));
+    // It stands before or after the one granted namespace, by its name.
+    assert!([&json!([]), &replies[0]["ok"]].contains(&&replies[1]["ok"]), "{}", replies[1]);
     assert_refused(&replies[2], "Forbidden", outside.name());
 }
 

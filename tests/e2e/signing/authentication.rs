@@ -14,17 +14,17 @@ use pintle_tests::{Finish, Swappable, Value, json, temp_dir};
 use super::site::Site;
 use super::{ACME, echo, publish};
 
-const PASSWORD: &str = "s3cret:with a colon";
+pub const PASSWORD: &str = "s3cret:with a colon";
 
-fn login(password: &str) -> String {
+pub fn login(password: &str) -> String {
     BASE64_STANDARD.encode(format!("ci:{password}"))
 }
 
-fn auths(registry: &Registry, password: &str) -> Value {
+pub fn auths(registry: &Registry, password: &str) -> Value {
     json!({"auths": {&registry.address: {"auth": login(password)}}})
 }
 
-fn require_basic(registry: &Registry, password: &str) {
+pub fn require_basic(registry: &Registry, password: &str) {
     let wanted = format!("Basic {}", login(password));
     registry.answer(move |call| match call.authorization == wanted {
         true => Answer::Pass,
@@ -33,7 +33,7 @@ fn require_basic(registry: &Registry, password: &str) {
 }
 
 /// A token expires after `lifetime` calls, and allows pushing only if it was asked for.
-fn require_bearer(registry: &Registry, lifetime: usize) {
+pub fn require_bearer(registry: &Registry, lifetime: usize) {
     let challenge = format!(r#"Bearer realm="http://{}/token",service="test, registry""#, registry.address);
     let (scope, calls) = (format!("repository:{}:", registry.repository), AtomicUsize::new(0));
     registry.answer(move |call: &Call| {
@@ -70,7 +70,7 @@ fn with_config(mut command: Command, config: Value) -> pintle_tests::Output {
 }
 
 /// Puts `docker-credential-test` in `dir`, and returns a PATH that has it. It leaves the file `asked` there.
-fn install_helper(dir: &Path) -> String {
+pub fn install_helper(dir: &Path) -> String {
     let (helper, reply) = (dir.join("docker-credential-test"), json!({"Username": "ci", "Secret": PASSWORD}));
     // Written by another process: a file that this one had open for writing may be busy when it is run.
     let script = format!("#!/bin/sh\ncat > '{}/asked'\necho '{reply}'\n", dir.display());

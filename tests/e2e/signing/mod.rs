@@ -1,15 +1,17 @@
 //! Registries and signatures, with the real cosign and oras.
 
-mod authentication;
+mod air_gap;
+pub mod authentication;
 mod authority;
 mod diff;
 mod formats;
 mod hosting;
 mod keyless;
+mod policy_status;
 mod publishing;
 mod refusals;
 mod rotation;
-mod site;
+pub mod site;
 mod stored;
 
 use std::path::{Path, PathBuf};
@@ -19,10 +21,10 @@ use pintle_tests::cosign::SigningKey;
 use pintle_tests::registry::Registry;
 use pintle_tests::{Finish, Output, Swappable, Value, fixture, json};
 
-static ACME: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::new("acme"));
-static OTHER: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::new("other"));
+pub static ACME: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::new("acme"));
+pub static OTHER: LazyLock<SigningKey> = LazyLock::new(|| SigningKey::new("other"));
 
-fn echo() -> PathBuf {
+pub fn echo() -> PathBuf {
     fixture("echo")
 }
 
@@ -39,7 +41,7 @@ fn digest(content: &[u8]) -> String {
 }
 
 /// Returns the reference by digest of `echo`, pushed as the tag 1 and signed by [`ACME`].
-fn publish(registry: &Registry) -> String {
+pub fn publish(registry: &Registry) -> String {
     let pinned = registry.push_with_oras(echo(), "1");
     ACME.sign(&pinned);
     pinned
@@ -64,7 +66,7 @@ fn verify_by_policy(registry: &Registry, reference: &str, spec: Value) -> Output
 }
 
 /// A copy of `echo` with this in its signature file.
-fn signed_file(bundles: &str) -> Swappable {
+pub fn signed_file(bundles: &str) -> Swappable {
     let file = Swappable::copy_of(echo());
     std::fs::write(file.path().with_added_extension("sigstore.json"), bundles).unwrap();
     file

@@ -124,14 +124,14 @@ fn what_is_too_large_or_malformed_is_not_downloaded() {
     let registry = Registry::start();
     let manifest = |digest: &str, size: u64| json!({"layers": [{"mediaType": "application/wasm", "digest": digest, "size": size}]});
     for (reply, phrase) in [
-        (manifest(&digest(b""), 1 << 30).to_string(), "larger than the limit of 64Mi"),
+        (manifest(&digest(b""), 1 << 30).to_string(), "larger than the limit of 256Mi"),
         (manifest("../../other/blobs/x", 1).to_string(), "not a SHA-256 digest"),
         (" ".repeat(5 << 20), "larger than the limit of 4Mi"),
         ("<html>Please log in</html>".into(), "not an OCI manifest"),
     ] {
         registry.answer(move |_| Answer::body(200, &reply));
         fail_to_pull(&registry, &registry.tag("1"), &[phrase]);
-        assert_eq!(registry.take_calls().len(), 1, "{phrase}");
+        assert_eq!(registry.take_calls().iter().filter(|call| call.method == "GET").count(), 1, "{phrase}");
     }
 }
 
@@ -150,7 +150,8 @@ fn passing_failures_are_retried_and_lasting_ones_are_reported() {
     registry.answer(|_| Answer::body(503, json!({"errors": [{"message": "down for \u{1b}[2Jrepairs"}]})));
     let message = fail_to_pull(&registry, &registry.tag("1"), &["503", "down for", "repairs"]);
     assert!(!message.contains('\u{1b}'), "the registry's text can drive the terminal");
-    assert_eq!(registry.take_calls().len(), 3);
+    let gets: Vec<_> = registry.take_calls().iter().map(|call| call.method == "GET").collect();
+    assert_eq!(gets, [false, false, false, true, true, true], "each of HEAD and GET has three attempts");
 }
 
 #[test]

@@ -46,12 +46,13 @@ fn unverified_code_is_never_compiled_and_each_cause_has_its_message() {
     assert!(!registry.take_calls().iter().any(|call| call.path.ends_with(&component)), "it was downloaded");
 
     for (spoilt, reference, phrase) in [
-        (component, registry.tag("1"), "the blob that the registry sent does not match its digest"),
+        // The manifest comes first, since a good one is not downloaded again.
         (
             format!("manifests/{}", digest_of(&signed)),
             signed,
             "the manifest that the registry sent does not match",
         ),
+        (component, registry.tag("1"), "the blob that the registry sent does not match its digest"),
     ] {
         registry.answer(move |call| if call.path.ends_with(&spoilt) { Answer::Tamper } else { Answer::Pass });
         site.install(&reference);

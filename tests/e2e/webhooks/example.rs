@@ -128,16 +128,19 @@ fn inspect_and_scaffold_show_the_whole_operator() {
     let service = json!({"namespace": "pintle-system", "name": "pintle", "port": 443, "path": "/convert/pools/pools.pools.example.com"});
     assert_eq!(documents[0]["spec"]["conversion"]["webhook"]["clientConfig"], json!({"service": service}));
     let rules = documents.iter().filter_map(|document| document["rules"].as_array()).flatten();
-    let wide: Vec<_> = rules.filter(|rule| rule["apiGroups"][0] != "pools.example.com").collect();
+    let wide: Vec<_> = rules
+        .filter(|rule| rule["apiGroups"][0] != "pools.example.com" && rule["resources"] != json!(["events"]))
+        .collect();
     let is_by_name = |rule: &&Value| {
         rule["resourceNames"].is_array()
             && (rule["verbs"] == json!(["get", "patch"]) || rule["verbs"] == json!(["get"]))
     };
     assert!(wide.len() == 4 && wide.iter().all(is_by_name), "{wide:#?}");
-    pintle()
-        .arg("scaffold")
-        .arg(example("pools"))
-        .arg("--namespace=a")
-        .finish()
-        .failure(&["conversion", "--namespace"]);
+
+    let tenant = scaffold(&["--namespace=a"]);
+    let plugin = parse_yaml(&tenant).pop().unwrap();
+    assert!(
+        tenant.contains("waits until another server does")
+            && plugin["spec"]["permissions"]["conversion"].is_null()
+    );
 }

@@ -1,4 +1,4 @@
-use pintle_tests::{Cluster, Finish, eventually, fixture, json, pintle, temp_dir};
+use pintle_tests::{Cluster, Finish, Proxy, eventually, fixture, json, pintle, temp_dir};
 
 use super::porch::{MUTATING, Porch, VALIDATING, admission, assert_fails, review, seen_in, submit, webhook};
 use crate::plugins::rig::rule;
@@ -165,4 +165,25 @@ fn scaffold_points_out_what_namespaces_do_not_limit() {
             && printed.contains("a wildcard in spec.permissions.admission"),
         "{printed}"
     );
+}
+
+#[test]
+fn no_request_passes_unseen_in_a_namespace_whose_label_the_host_hears_of_late() {
+    let porch = Porch::on(Cluster::shared());
+    let (proxy, late) = (Proxy::start(porch.cluster), porch.cluster.fresh_namespace());
+    let _host = porch.listening().proxy(&proxy).start();
+    let labels = json!({"tenant": porch.name("gate")});
+    let label =
+        |name| porch.cluster.patch(("v1", "Namespace"), name, json!({"metadata": {"labels": labels}}));
+    let mut spec = porch.spec(&[webhook("check", json!({}))]);
+    spec["permissions"] =
+        json!({"namespaceSelector": {"matchLabels": labels}, "admission": [admission(true)]});
+    label(porch.lab.name());
+    porch.install(spec);
+
+    let behind = proxy.on(|request| request.resource() == "namespaces").hold_events();
+    label(late.name());
+    eventually("requests fail", || submit(&late, "deny").status == 500);
+    behind.release();
+    eventually("the plugin is asked", || submit(&late, "deny").body.contains("says no"));
 }

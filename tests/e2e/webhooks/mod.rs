@@ -5,7 +5,7 @@ mod conversion;
 mod example;
 mod failures;
 mod grant;
-mod porch;
+pub mod porch;
 mod registration;
 mod service;
 mod steady;

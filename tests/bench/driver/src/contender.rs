@@ -70,6 +70,21 @@ impl Programs {
         path
     }
 
+    /// The Go peer as a plugin, in the host's disk cache.
+    pub fn compiled_go_plugin(&self) -> PathBuf {
+        let path = self.scratch.join("bench-go.wasm");
+        fs::copy(self.files[0].with_file_name("bench-go.wasm"), &path)
+            .expect("`make bench` builds the Go plugin");
+        pintle()
+            .arg("inspect")
+            .arg(&path)
+            .arg("--cache-dir")
+            .arg(self.cache())
+            .finish_with("", PATIENCE)
+            .success();
+        path
+    }
+
     /// The example operator, where a host finds it.
     pub fn operator(&self) -> PathBuf {
         let path = self.scratch.join("pools.wasm");

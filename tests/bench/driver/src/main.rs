@@ -32,6 +32,9 @@ struct Args {
     /// A few objects and one round, to show that the benchmark works. Its figures mean nothing
     #[arg(long)]
     tiny: bool,
+    /// How many objects, for a quicker look
+    #[arg(long, default_value_t = 10_000, conflicts_with = "tiny")]
+    objects: usize,
 }
 
 pub struct Plan {
@@ -62,7 +65,7 @@ fn main() {
         Plan {
             programs,
             rounds: args.rounds,
-            objects: 10_000,
+            objects: args.objects,
             editing: seconds(15),
             controllers: 50,
             swaps: 1000,

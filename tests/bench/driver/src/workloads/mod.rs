@@ -3,6 +3,7 @@
 mod admission;
 mod change;
 mod converge;
+mod go;
 mod latency;
 mod many;
 mod pass;
@@ -36,6 +37,7 @@ pub enum Workload {
     Pass,
     Swaps,
     Admission,
+    Go,
 }
 
 impl Workload {
@@ -51,6 +53,7 @@ impl Workload {
             Self::Pass => pass::run(stage),
             Self::Swaps => swaps::run(stage),
             Self::Admission => admission::run(stage),
+            Self::Go => go::run(stage),
         }
     }
 }
