@@ -5,6 +5,8 @@ mod failure;
 mod provision;
 mod release;
 mod selector;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use cluster_api::{

@@ -8,6 +8,8 @@ mod release;
 mod secrets;
 mod sources;
 mod template;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use cluster_api::{

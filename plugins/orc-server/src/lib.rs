@@ -8,6 +8,8 @@ mod lifecycle;
 mod nova;
 mod reply;
 mod status;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use pintle_sdk::prelude::*;

@@ -1,6 +1,8 @@
 //! Keeps a ServerBinding's `status.ready` in step with its Server, and restores a missing binding.
 
 mod restore;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use pintle_sdk::prelude::*;

@@ -1,6 +1,8 @@
 //! Answers which Server, machine and cluster a SideroLink address belongs to.
 
 mod address;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::{net::IpAddr, time::Duration};
