@@ -7,8 +7,8 @@ use serde_json::json;
 use crate::{
     __bindings::exports::pintle::controller::{mapper, normalizer, reconciler},
     __operator_bindings::exports::pintle::controller::{controllers, webhooks},
-    Action, Change, Key, Kind, Manifest, Result,
-    host::{log, types},
+    Action, Change, Key, Kind, Manifest, Result, bridges,
+    host::types,
     manifest::Purpose,
     operator::{
         Operator,
@@ -63,12 +63,12 @@ impl<P: Package> Component<P> {
     }
 
     fn handlers() -> Result<Handlers, String> {
-        report_panics();
+        bridges::install();
         Self::set_up(Purpose::FindFunction).into_handlers()
     }
 
     fn controller(name: &str) -> Result<Reconciler, String> {
-        report_panics();
+        bridges::install();
         match P::Plugin::ONLY_CONTROLLER {
             Some(only) => Ok(only),
             None => Self::set_up(Purpose::FindController).into_handlers()?.controller(name),
@@ -83,7 +83,7 @@ impl<P: Package> Component<P> {
 
 impl<P: Package> reconciler::Guest for Component<P> {
     fn describe(settings: Vec<u8>) -> Result<Vec<u8>, String> {
-        report_panics();
+        bridges::install();
         Self::describe(settings)
     }
 
@@ -160,12 +160,4 @@ impl<P: Package> webhooks::Guest for Component<P> {
 
 fn of_kind(kind: types::Kind, changes: Vec<controllers::Change>) -> impl Iterator<Item = Change> {
     changes.into_iter().map(move |change| Change { kind: kind.clone(), old: change.old, new: change.new })
-}
-
-/// This target has no stderr, so a panic would otherwise be a bare trap.
-fn report_panics() {
-    std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
-        log::abort(&format!("panicked{place}: {}", panic.payload_as_str().unwrap_or("(no message)")));
-    }));
 }

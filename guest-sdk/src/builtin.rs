@@ -9,6 +9,7 @@ use crate::{ObjectMeta, json::is_default, resource};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ConfigMap {
     pub metadata: ObjectMeta,
     #[serde(skip_serializing_if = "is_default")]
@@ -18,6 +19,7 @@ resource!(ConfigMap, "v1", "configmaps");
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Secret {
     pub metadata: ObjectMeta,
     #[serde(skip_serializing_if = "is_default")]

@@ -81,7 +81,7 @@ impl Context {
         json::parse(&settings::get(), || "settings".into())
     }
 
-    /// Use this, since `SystemTime::now` panics in a plugin.
+    /// Use this: tests can set it, and `SystemTime::now` panics in a plugin that is not built for WASI.
     pub fn now(&self) -> SystemTime {
         UNIX_EPOCH + Duration::from_nanos(clock::now())
     }

@@ -4,9 +4,11 @@ use serde_json::Value;
 
 use crate::host::types;
 
+const MOST_CAUSES: usize = 32;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call or a pass failed. `?` converts any standard error into one.
+/// Why a call or a pass failed. `?` converts any standard error into one, with its causes in the message.
 ///
 /// A pass that returns one is run again with backoff, unless it is [terminal](Error::terminal).
 #[derive(Clone)]
@@ -151,6 +153,71 @@ impl fmt::Display for Error {
 
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
-        Self::new(error)
+        Self::new(with_causes(&error))
+    }
+}
+
+/// Many errors quote their cause already.
+fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).take(MOST_CAUSES);
+    causes.map(ToString::to_string).fold(error.to_string(), |message, cause| {
+        if message.contains(&cause) { message } else { format!("{message}: {cause}") }
+    })
+}
+
+/// Lets `?` pass an error into a function that returns `anyhow::Result`. [`Error::from_anyhow`] is the way back.
+#[cfg(feature = "anyhow")]
+impl From<Error> for anyhow::Error {
+    fn from(error: Error) -> Self {
+        Self::msg(error)
+    }
+}
+
+#[cfg(feature = "anyhow")]
+impl Error {
+    /// For `.map_err(Error::from_anyhow)?`. The message has every context and cause. If it began as an `Error`, it keeps
+    /// that one's code, status and terminal flag.
+    pub fn from_anyhow(error: anyhow::Error) -> Self {
+        let message = format!("{error:#}");
+        Self { message, ..error.downcast().unwrap_or_else(|_| Self::new("")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug)]
+    struct Layer(&'static str, Option<Box<Layer>>);
+
+    impl fmt::Display for Layer {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(self.0)
+        }
+    }
+
+    impl std::error::Error for Layer {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            self.1.as_deref().map(|cause| cause as _)
+        }
+    }
+
+    #[test]
+    fn each_cause_is_told_once() {
+        let layers = ["no such host", "connecting: no such host", "logging in"];
+        let error = layers.into_iter().fold(None, |cause, text| Some(Layer(text, cause.map(Box::new))));
+        assert_eq!(Error::from(error.unwrap()).to_string(), "logging in: connecting: no such host");
+    }
+
+    #[cfg(feature = "anyhow")]
+    #[test]
+    fn an_error_comes_back_from_anyhow_with_its_code_and_flag() {
+        let through = |error: Error| Error::from_anyhow(anyhow::Error::from(error).context("b").context("a"));
+        for error in
+            [Error::terminal("c"), Error { status: Some(409), ..Error::with_code(ErrorCode::Conflict, "c") }]
+        {
+            assert_eq!(through(error.clone()), error.context("a: b"));
+        }
+        assert_eq!(Error::from_anyhow(anyhow::anyhow!("b").context("a")), Error::new("a: b"));
     }
 }

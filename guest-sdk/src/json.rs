@@ -5,22 +5,26 @@ use crate::{Error, ErrorCode, Result, present::Present};
 /// Parses `bytes`; a failure names `what` and the field that does not fit.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], what: impl FnOnce() -> String) -> Result<T> {
     // Checking the whole text at once is faster than checking each string in it.
-    let parsed = str::from_utf8(bytes).map_or_else(|_| serde_json::from_slice(bytes), serde_json::from_str);
-    parsed.map_err(|plain| {
-        // Tracking the path is slow, so only a second attempt does it.
-        let tracked =
-            serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes));
-        let field = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
-        let cause = plain.to_string();
-        let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _position)| cause);
-        let why = match cause {
-            "recursion limit exceeded" => {
-                format!("{} is nested more than 127 levels deep, which is the limit", what())
-            }
-            _ => format!("{} does not fit the plugin's type at {field}: {cause}", what()),
-        };
-        Error::with_code(ErrorCode::Other, why)
-    })
+    if let Ok(Ok(parsed)) = str::from_utf8(bytes).map(serde_json::from_str) {
+        return Ok(parsed);
+    }
+    // Tracking the path is slow, so only a second attempt does it.
+    let mut reader = serde_json::Deserializer::from_slice(bytes);
+    match serde_path_to_error::deserialize(&mut reader) {
+        Ok(parsed) => reader.end().map(|()| parsed).map_err(|error| misfit(what(), "", &error)),
+        Err(error) => Err(misfit(what(), &error.path().to_string(), error.inner())),
+    }
+}
+
+fn misfit(what: String, field: &str, error: &serde_json::Error) -> Error {
+    let cause = error.to_string();
+    let why = match cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _position)| cause) {
+        "recursion limit exceeded" => {
+            format!("{what} is nested more than 127 levels deep, which is the limit")
+        }
+        cause => format!("{what} does not fit the plugin's type at {field}: {cause}"),
+    };
+    Error::with_code(ErrorCode::Other, why)
 }
 
 /// Serialises `value`, which is expected to take about `size` bytes.

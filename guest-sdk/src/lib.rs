@@ -36,10 +36,24 @@
 //! }
 //! export!(Sites);
 //! ```
+//!
+//! # Other crates
+//!
+//! | Crate | The SDK's feature | |
+//! |---|---|---|
+//! | `k8s-openapi` | `k8s-openapi` | Its types are resources. The `k8s` module shows how to make a Deployment |
+//! | `kube`, with `derive` and no default features | `kube` | So are derived types, and `Manifest::crd` ships their CRDs |
+//! | `schemars` | `schemars` | The SDK's types have `JsonSchema` |
+//! | `tracing`, `log` | `tracing`, `log` | Levels from debug up go to the host's log |
+//! | `anyhow` | `anyhow` | `?` passes an [`Error`] in, and `Error::from_anyhow` brings it back |
+//! | `rand` 0.9 or later | none | `pintle build` connects it to the host, so a replay draws the same numbers |
+//! | `uuid`, with `v4` and `rng-getrandom` | none | The same |
+//! | `jiff` | none | Take the time from [`Context::now`]. The system clock needs a WASI target |
 
 mod api;
 #[cfg(all(feature = "allocator", any(test, all(target_arch = "wasm32", not(target_feature = "atomics")))))]
 mod arena;
+mod bridges;
 mod builtin;
 #[cfg(all(feature = "memcmp", any(test, target_arch = "wasm32")))]
 mod compare;
@@ -49,12 +63,16 @@ mod controller;
 mod error;
 pub mod http;
 mod json;
+#[cfg(feature = "k8s-openapi")]
+pub mod k8s;
 pub mod log;
 mod manifest;
 mod meta;
 pub mod operator;
 mod present;
 mod resource;
+#[cfg(feature = "schemars")]
+mod schemas;
 // A link to the host's JSON algorithms.
 #[allow(dead_code, reason = "the host uses the rest")]
 mod shared;
@@ -109,7 +127,7 @@ pub use context::Context;
 pub use controller::{Action, Change, Controller};
 pub use error::{Error, ErrorCode, Result, Unless};
 pub use manifest::{Manifest, Verb};
-pub use meta::{Key, Object, ObjectMeta, ObjectReference, OwnerReference};
+pub use meta::{Key, Object, ObjectMeta, ObjectReference, Owner, OwnerReference};
 pub use resource::{Kind, Resource, Untyped};
 pub use state::State;
 pub use strict::StrictSpec;

@@ -264,6 +264,15 @@ impl Manifest {
         self
     }
 
+    /// Like [`Manifest::crds`], for the CRD that `kube` derives from a type. `pintle dev` and `pintle test` install it.
+    #[cfg(feature = "kube")]
+    pub fn crd<T: kube_core::CustomResourceExt>(self) -> Self {
+        match self.purpose {
+            Purpose::Describe { .. } => self.crds(&json!(T::crd()).to_string()),
+            _ => self,
+        }
+    }
+
     /// Says that one instance can take call after call, which it does if its Plugin sets `reuseInstances`. Statics
     /// then last for a while, and so does whatever the plugin leaks. The SDK itself keeps nothing between calls.
     pub fn reusable(mut self) -> Self {

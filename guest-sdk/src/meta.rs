@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Resource, Time, host::types, json::is_default, resource::group_of};
+use crate::{Kind, Resource, Time, host::types, json::is_default};
 
 /// Names an object. The namespace is empty for a cluster-scoped kind.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +33,7 @@ impl fmt::Display for Key {
 /// Kubernetes' object metadata. An absent field is empty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ObjectMeta {
     #[serde(skip_serializing_if = "is_default")]
@@ -74,9 +75,10 @@ impl ObjectMeta {
 
     /// Adds `owner` as the controlling owner.
     #[must_use]
-    pub fn owned_by(mut self, owner: &impl Object) -> Self {
-        self.owner_references.retain(|reference| reference.uid != owner.meta().uid);
-        self.owner_references.push(owner.owner_reference());
+    pub fn owned_by<Family>(mut self, owner: &impl Owner<Family>) -> Self {
+        let owner = owner.as_owner();
+        self.owner_references.retain(|reference| reference.uid != owner.uid);
+        self.owner_references.push(owner);
         self
     }
 
@@ -102,6 +104,7 @@ impl ObjectMeta {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct OwnerReference {
     pub api_version: String,
     pub kind: String,
@@ -116,14 +119,14 @@ pub struct OwnerReference {
 impl OwnerReference {
     /// Whether this has the group and kind of `T`, at any version.
     pub fn is<T: Resource>(&self) -> bool {
-        let well_formed = self.api_version.matches('/').count() <= 1;
-        well_formed && self.kind == T::KIND.name() && group_of(&self.api_version) == T::KIND.group()
+        T::KIND.is_at_any_version(&self.api_version, &self.kind)
     }
 }
 
 /// Kubernetes' `ObjectReference`, which also fits the shorter references that leave fields out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ObjectReference {
     #[serde(skip_serializing_if = "is_default")]
     pub api_version: String,
@@ -139,6 +142,19 @@ pub struct ObjectReference {
     pub resource_version: String,
     #[serde(skip_serializing_if = "is_default")]
     pub field_path: String,
+}
+
+/// What can own an object: any [`Object`], and any type of `k8s-openapi` or `kube`. `Family` is inferred, and only
+/// keeps those two apart.
+pub trait Owner<Family> {
+    #[doc(hidden)]
+    fn as_owner(&self) -> OwnerReference;
+}
+
+impl<T: Object> Owner<ObjectMeta> for T {
+    fn as_owner(&self) -> OwnerReference {
+        self.owner_reference()
+    }
 }
 
 /// Shortcuts into an object's metadata. Changes stay in memory until the object is saved.

@@ -1,4 +1,4 @@
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt, ops::Deref};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -8,26 +8,64 @@ use crate::{Object, ObjectMeta, host::types};
 /// Names a kind of object, at one version.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Kind {
-    api_version: Cow<'static, str>,
-    name: Cow<'static, str>,
-    plural: Cow<'static, str>,
+    api_version: Text,
+    name: Text,
+    plural: Text,
+}
+
+/// kube gives its names only through functions, which a constant cannot call.
+#[derive(Clone)]
+enum Text {
+    Known(Cow<'static, str>),
+    #[cfg(feature = "kube")]
+    From(fn() -> Cow<'static, str>),
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Known(text) => text,
+            #[cfg(feature = "kube")]
+            Self::From(function) => match function() {
+                Cow::Borrowed(text) => text,
+                // `CustomResource` and k8s-openapi never give one. It lasts only until the instance ends.
+                Cow::Owned(text) => text.leak(),
+            },
+        }
+    }
+}
+
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Text {}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
+    }
 }
 
 impl Kind {
     /// For a kind that is known only at run time, from settings for example.
     pub fn new(api_version: impl Into<String>, name: impl Into<String>, plural: impl Into<String>) -> Self {
         Self {
-            api_version: api_version.into().into(),
-            name: name.into().into(),
-            plural: plural.into().into(),
+            api_version: Text::Known(api_version.into().into()),
+            name: Text::Known(name.into().into()),
+            plural: Text::Known(plural.into().into()),
         }
     }
 
     pub const fn of(api_version: &'static str, name: &'static str, plural: &'static str) -> Self {
         Self {
-            api_version: Cow::Borrowed(api_version),
-            name: Cow::Borrowed(name),
-            plural: Cow::Borrowed(plural),
+            api_version: Text::Known(Cow::Borrowed(api_version)),
+            name: Text::Known(Cow::Borrowed(name)),
+            plural: Text::Known(Cow::Borrowed(plural)),
         }
     }
 
@@ -61,6 +99,11 @@ impl Kind {
         json["apiVersion"] == *self.api_version && json["kind"] == *self.name
     }
 
+    pub(crate) fn is_at_any_version(&self, api_version: &str, name: &str) -> bool {
+        let well_formed = api_version.matches('/').count() <= 1;
+        well_formed && name == self.name() && group_of(api_version) == self.group()
+    }
+
     /// `pods`, or `pods/eviction`.
     pub(crate) fn resource(&self, subresource: &str) -> String {
         match subresource {
@@ -79,7 +122,8 @@ pub(crate) fn group_of(api_version: &str) -> &str {
 }
 
 /// A Rust type that stands for a kind. It need name only the fields that the plugin uses: a save leaves
-/// the others as they are. Implement it with [`resource!`](crate::resource!).
+/// the others as they are. Implement it with [`resource!`](crate::resource!). With the features of those names, the
+/// types of `k8s-openapi` and those that `kube` derives have it already.
 pub trait Resource: Serialize + DeserializeOwned {
     const KIND: Kind;
 }
@@ -110,9 +154,19 @@ macro_rules! resource {
     };
 }
 
-#[cfg(feature = "k8s-openapi")]
+#[cfg(all(feature = "k8s-openapi", not(feature = "kube")))]
 impl<T: k8s_openapi::Resource + Serialize + DeserializeOwned> Resource for T {
     const KIND: Kind = Kind::of(T::API_VERSION, T::KIND, T::URL_PATH_SEGMENT);
+}
+
+// kube's trait covers the objects of k8s-openapi too.
+#[cfg(feature = "kube")]
+impl<T: kube_core::Resource<DynamicType = ()> + Serialize + DeserializeOwned> Resource for T {
+    const KIND: Kind = Kind {
+        api_version: Text::From(|| T::api_version(&())),
+        name: Text::From(|| T::kind(&())),
+        plural: Text::From(|| T::plural(&())),
+    };
 }
 
 /// An object of any kind, as JSON: `object["spec"]["size"]`.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// A timestamp as Kubernetes writes it: RFC 3339. Those in UTC with whole seconds, as the API server
 /// and [`Time::from`] make them, sort in order of time.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Time(String);
+pub struct Time(pub(crate) String);
 
 impl Time {
     /// `None` unless the text is a valid time in UTC.

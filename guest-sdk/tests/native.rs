@@ -138,3 +138,29 @@ fn an_object_that_does_not_fit_names_its_field() {
     let error = cluster_with(json!({"theme": 7})).reconcile("lab", "a").result.unwrap_err().to_string();
     assert!(error.starts_with("Site lab/a does not fit the plugin's type at spec.theme"), "{error}");
 }
+
+#[test]
+fn status_needs_its_own_permission_unless_a_crd_says_that_it_is_no_subresource() {
+    struct Counter;
+
+    impl Controller for Counter {
+        type Object = Site;
+
+        fn describe(plugin: Manifest) -> Manifest {
+            plugin.edits().without_status()
+        }
+
+        fn reconcile(site: &mut Site, _: &Context) -> Result<Action> {
+            site.status.peers = 1;
+            Ok(Action::Done)
+        }
+    }
+
+    let mut cluster = Cluster::<Counter>::new();
+    let refusal =
+        cluster.add_json::<Site>(site("a", "web", json!({}))).reconcile("lab", "a").result.unwrap_err();
+    assert!(refusal.code() == ErrorCode::Forbidden && refusal.to_string().contains("add_crds"), "{refusal}");
+
+    let crd = "\u{feff}# Sites\r\n---\r\nkind: CustomResourceDefinition\r\nspec: {group: example.com, names: {kind: Site}, versions: [name: v1]}\r\n---\r\n";
+    assert_eq!(cluster.add_crds(crd).reconcile("lab", "a").writes, ["patch Site lab/a"]);
+}

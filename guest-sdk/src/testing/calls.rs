@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Write,
-    merging::{merged, patch_between},
+    merging::merged,
     objects::{Objects, key_of},
     subresources,
     world::{Answer, World, cannot_imitate, invalid, is_review, refusal},
@@ -15,10 +15,7 @@ use crate::{
     Key,
     host::types::{ErrorCode, Kind, Page, PatchType},
     resource::group_of,
-    shared::{
-        document::Nulls,
-        values::{same, without_nulls},
-    },
+    shared::values::{same, without_nulls},
 };
 
 pub struct Call<'a> {
@@ -83,7 +80,7 @@ impl Call<'_> {
             }
         })?;
         self.check_preconditions(&stored, &patch["metadata"])?;
-        let mut object = stored.clone();
+        let (mut object, mut applied) = (stored.clone(), None);
         match r#type {
             PatchType::Merge => json_patch::merge(&mut object, &without_nulls_in_lists(&patch)),
             PatchType::Json => json_patch::patch(
@@ -98,15 +95,26 @@ impl Call<'_> {
                     self.kind.kind,
                     self.option("fieldManager")
                 );
-                let earlier = self.world.applied.insert(id, patch.clone()).unwrap_or_else(|| json!({}));
+                let patch = subresources::managed(&subresource, self.has_status_subresource(), &patch);
+                let earlier = self.world.applied.get(&id).cloned().unwrap_or_else(|| json!({}));
+                applied = (earlier != patch).then_some((id, patch.clone()));
                 // First drop what it no longer sets, then assert what it does.
                 let (owned, nothing) = (&owned_in(&[&earlier, &patch]), &json!({}));
-                let pruned = merged([&earlier, &patch, &stored, &stored], owned, Nulls::Kept)?;
-                object = merged([nothing, &patch, &pruned, &pruned], owned, Nulls::Kept)?;
+                let (pruned, _) = merged([&earlier, &patch, &stored, &stored], owned)?;
+                (object, _) = merged([nothing, &patch, &pruned, &pruned], owned)?;
             }
         }
         self.check_owners(&stored, &object)?;
-        self.store("patch", &subresource, patch, object)
+        let count = self.world.done.writes.len();
+        let object = self.store("patch", &subresource, patch, object)?;
+        if let Some((id, patch)) = applied {
+            // Who manages which fields is part of the object too.
+            if self.world.done.writes.len() == count {
+                self.note("patch", &subresource, key_of(&object), patch.clone());
+            }
+            self.world.applied.insert(id, patch);
+        }
+        Ok(object)
     }
 
     pub fn update(mut self, key: &Key, body: Value) -> Answer<Value> {
@@ -117,10 +125,7 @@ impl Call<'_> {
         if self.is_custom() && subresource != "scale" && body["metadata"]["resourceVersion"].is_null() {
             return Err(invalid("metadata.resourceVersion must be specified for an update"));
         }
-        let mut object = subresources::replaced(&subresource, &stored, &body)?;
-        if subresource.is_empty() && self.has_status_subresource() {
-            object["status"] = stored["status"].clone();
-        }
+        let object = subresources::replaced(&subresource, &stored, &body)?;
         self.check_owners(&stored, &object)?;
         subresources::view(&subresource, self.store("update", &subresource, body, object)?)
     }
@@ -145,56 +150,12 @@ impl Call<'_> {
         Ok(())
     }
 
-    pub fn save(mut self, before: &Value, mut after: Value) -> Answer<Value> {
-        self.check("get", "")?;
-        let stored = self.stored(&key_of(before))?;
-        let is_current = stored["metadata"]["resourceVersion"] == before["metadata"]["resourceVersion"];
-        if self.options["lock"] == true && !is_current {
-            return Err(refusal(
-                ErrorCode::Conflict,
-                format!("{} {} has changed since it was read", self.kind.kind, key_of(before)),
-            ));
-        }
-        let owned = serde_json::from_value(self.options["ownedConditions"].clone()).unwrap_or_default();
-        let (kind, now) = (self.kind, self.world.now);
-        let original = self.objects().as_it_was(kind, before);
-        let original = original.as_ref().unwrap_or(before);
-        let mut object = merged([before, &after, original, &stored], &owned, Nulls::Kept)?;
-        self.check_owners(&stored, &object)?;
-        let mut with_old_status = object.clone();
-        // A kind whose status the manifest does not ask for is taken to have no such subresource.
-        if self.check("patch", "status").is_ok() {
-            let members = with_old_status.as_object_mut().expect("a merge gives an object");
-            members.remove("status");
-            members.extend(stored.get("status").map(|status| ("status".into(), status.clone())));
-        }
-        let steps = [
-            ("", patch_between(&stored, &with_old_status)),
-            ("status", patch_between(&with_old_status, &object)),
-        ];
-        let steps: Vec<_> =
-            steps.into_iter().filter_map(|(subresource, patch)| Some((subresource, patch?))).collect();
-        steps.iter().try_for_each(|(subresource, _)| self.check("patch", subresource))?;
-        for (subresource, _) in &steps {
-            object = self.admit(subresource, object)?;
-        }
-        for (subresource, patch) in steps {
-            self.note("patch", subresource, key_of(&stored), patch);
-        }
-        let saved = self.objects().put(kind, object, now);
-        if is_current {
-            after["metadata"]["resourceVersion"] = saved["metadata"]["resourceVersion"].clone();
-        }
-        Ok(after)
-    }
-
     pub fn check(&self, verb: &str, subresource: &str) -> Answer<()> {
         self.world.check(self.remote, verb, self.kind, subresource)
     }
 
-    /// Taken from the manifest, for lack of a schema.
-    fn has_status_subresource(&self) -> bool {
-        ["patch", "update"].iter().any(|verb| self.check(verb, "status").is_ok())
+    pub fn has_status_subresource(&self) -> bool {
+        self.world.local.crds.has_status_subresource(self.kind)
     }
 
     fn is_custom(&self) -> bool {
@@ -251,10 +212,22 @@ impl Call<'_> {
             .ok_or_else(|| refusal(ErrorCode::NotFound, format!("{} {key} not found", kind.kind)))
     }
 
-    fn store(&mut self, verb: &'static str, subresource: &str, body: Value, object: Value) -> Answer<Value> {
+    pub fn store(
+        &mut self,
+        verb: &'static str,
+        subresource: &str,
+        body: Value,
+        object: Value,
+    ) -> Answer<Value> {
+        let old = self.stored(&key_of(&object)).unwrap_or_default();
+        // Only a Node is created with its status.
+        let has_status = self.has_status_subresource() && !(old.is_null() && self.kind.kind == "Node");
+        let object = subresources::confined(subresource, has_status, &old, object)?;
         let (object, kind, now) = (self.admit(subresource, object)?, self.kind, self.world.now);
         let stored = self.objects().put(kind, object, now);
-        self.note(verb, subresource, key_of(&stored), body);
+        if stored != old {
+            self.note(verb, subresource, key_of(&stored), body);
+        }
         Ok(stored)
     }
 

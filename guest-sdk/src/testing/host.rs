@@ -16,6 +16,7 @@ thread_local! {
 }
 
 pub fn with_world<T>(world: &mut Option<World>, pass: impl FnOnce() -> T) -> T {
+    crate::bridges::install_loggers();
     WORLD.set(world.take());
     let result = pass();
     *world = WORLD.take();

@@ -9,6 +9,7 @@ use crate::{
     host::types::ErrorCode,
     shared::{
         document::{Document, Json, Nulls},
+        edit::Edit,
         entries::Failure,
         merge::{Rules, merge},
         patch,
@@ -16,27 +17,24 @@ use crate::{
     },
 };
 
-/// Makes the changes from `before` to `after` on `stored`. `original` is what `before` is a view of.
+/// Makes the changes from `before` to `after` on `stored`. `original` is what `before` is a view of. Also returns the
+/// condition types that another writer has changed, which stay as they are.
 pub fn merged(
     [before, after, original, stored]: [&Value; 4],
     owned_conditions: &BTreeSet<String>,
-    nulls: Nulls,
-) -> Answer<Value> {
-    let rules = Rules { nulls, owned_conditions, shape: Shape::unknown() };
+) -> Answer<(Value, BTreeSet<String>)> {
+    let rules = Rules { nulls: Nulls::Kept, owned_conditions, shape: Shape::unknown() };
     let merged = as_text([before, after, original, stored], |[before, after, original, stored]| {
         merge(before, after, Some(original), stored, rules)
     });
-    if !merged.contested.is_empty() {
-        let types = Vec::from_iter(merged.contested).join(", ");
-        return Err(refusal(
-            ErrorCode::Conflict,
-            format!("another writer has changed these conditions: {types}"),
-        ));
-    }
-    merged.object.map(|object| parsed(&object)).map_err(|why| {
+    merged.object.map(|object| (parsed(&object), merged.contested)).map_err(|why| {
         let code = if why.failure == Failure::Conflict { ErrorCode::Conflict } else { ErrorCode::Invalid };
         refusal(code, why.to_string())
     })
+}
+
+pub fn edit_between(has_status: bool, before: &Value, after: &Value) -> Edit {
+    as_text([before, after], |[before, after]| Edit::between(has_status, before, after, Nulls::Kept))
 }
 
 /// The patch that the host would send, if the objects differ.

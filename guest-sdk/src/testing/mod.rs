@@ -30,7 +30,8 @@
 //!
 //! The manifest's permissions apply, and saves, selectors and indexes use the host's code. What only an API
 //! server does is left out: schemas, defaults, conflicts between field managers, and garbage collection.
-//! With no schema to refuse it, a JSON null is stored wherever it is below `spec`, `status` and the like.
+//! Status is a subresource unless a CRD that the manifest ships, or that the test [adds](Cluster::add_crds), says
+//! otherwise. With no schema to refuse it, a JSON null is stored wherever it is below `spec`, `status` and the like.
 //!
 //! The plugin's writes go through its own webhooks, and a read of another version through its conversions. A field
 //! selector may name any field. `scale` is taken to be `spec.replicas` and `status.replicas`, and an eviction deletes
@@ -38,12 +39,14 @@
 
 mod admission;
 mod calls;
+mod crds;
 pub(crate) mod host;
 mod manifest_checks;
 mod merging;
 mod metrics;
 mod objects;
 mod operator;
+mod save;
 mod selection;
 mod subresources;
 mod world;
@@ -80,7 +83,7 @@ pub struct Pass {
     pub published: BTreeMap<String, Value>,
 }
 
-/// One request that changes a cluster, which a dry run does not. It equals its own text, such as `"patch Site lab/a status"`.
+/// One request that changed a cluster, which a dry run does not, nor a write of what is stored already. It equals its own text, such as `"patch Site lab/a status"`.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Write {
@@ -140,7 +143,9 @@ impl<C: Operator> Cluster<C> {
         let manifest = described
             .and_then(manifest_checks::check)
             .unwrap_or_else(|refusal| panic!("the plugin would be refused: {refusal}"));
-        Self { world: Some(World::new(manifest, handlers, kinds, settings)), controller: PhantomData }
+        let mut world = World::new(manifest.clone(), handlers, kinds, settings);
+        world::entries(&manifest["crds"]).filter_map(Value::as_str).for_each(|yaml| world.add_crds(yaml));
+        Self { world: Some(world), controller: PhantomData }
     }
 
     /// Stores an object, or replaces the one of that name. It is given a uid, version and generation if it lacks them.
@@ -155,6 +160,14 @@ impl<C: Operator> Cluster<C> {
     pub fn add_json<T: Resource>(&mut self, object: Value) -> &mut Self {
         let world = self.world();
         world.local.put(&kind_of::<T>(&object), object, world.now);
+        self
+    }
+
+    /// Takes CustomResourceDefinitions that the manifest does not ship, as YAML or JSON, to learn which kinds have no
+    /// status subresource.
+    #[track_caller]
+    pub fn add_crds(&mut self, text: &str) -> &mut Self {
+        self.world().add_crds(text);
         self
     }
 

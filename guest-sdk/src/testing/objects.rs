@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, rc::Rc, time::SystemTime};
 
 use serde_json::{Value, json};
 
+use super::crds::Crds;
 use crate::{
     Key, Time,
     host::types::Kind,
@@ -14,6 +15,7 @@ use crate::{
 
 #[derive(Clone, Default)]
 pub struct Objects {
+    pub crds: Crds,
     /// By group, kind and key.
     stored: BTreeMap<(String, String, Key), Value>,
     /// By version.
@@ -88,7 +90,9 @@ impl Objects {
         let old = self.stored.remove(&id).map(|old| self.as_version(kind, &old)).unwrap_or_default();
         if old != object {
             self.version += 1;
-            let is_spec = |name: &&String| !["metadata", "status"].contains(&name.as_str());
+            let is_spec = |name: &&String| {
+                *name != "metadata" && (*name != "status" || !self.crds.has_status_subresource(kind))
+            };
             let members = [&old, &object]
                 .into_iter()
                 .filter_map(Value::as_object)

@@ -32,6 +32,34 @@ pub fn view(subresource: &str, object: Value) -> Answer<Value> {
     }
 }
 
+/// As much of a write as the server takes: where status is a subresource, either that or the rest.
+pub fn confined(subresource: &str, has_status: bool, old: &Value, new: Value) -> Answer<Value> {
+    let with_status_of = |mut object: Value, source: &Value| {
+        let members = object.as_object_mut().ok_or_else(|| invalid("an object must be a JSON object"))?;
+        members.remove("status");
+        members.extend(source.get("status").map(|status| ("status".into(), status.clone())));
+        Ok(object)
+    };
+    match (subresource, has_status) {
+        ("", true) => with_status_of(new, old),
+        ("status", true) => with_status_of(old.clone(), &new),
+        ("status", false) => Err(refusal(ErrorCode::NotFound, "its CRD has no status subresource")),
+        _ => Ok(new),
+    }
+}
+
+/// The fields of an apply that its manager comes to own.
+pub fn managed(subresource: &str, has_status: bool, applied: &Value) -> Value {
+    let mut fields = applied.clone();
+    if let Some(metadata) = fields.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|name, _| !["uid", "resourceVersion", "generation"].contains(&name.as_str()));
+    }
+    if let Some(members) = fields.as_object_mut().filter(|_| has_status && subresource.is_empty()) {
+        members.remove("status");
+    }
+    fields
+}
+
 /// The object after an update of the subresource.
 pub fn replaced(subresource: &str, stored: &Value, body: &Value) -> Answer<Value> {
     view(subresource, stored.clone())?;

@@ -92,6 +92,12 @@ impl World {
         }
     }
 
+    #[track_caller]
+    pub fn add_crds(&mut self, yaml: &str) {
+        self.local.crds.add(yaml);
+        self.remote.crds.clone_from(&self.local.crds);
+    }
+
     /// Runs plugin code that may only read, also in the middle of another call.
     pub fn lend_for_reading<T>(&mut self, code: impl FnOnce(&Handlers) -> T) -> T {
         let stand_in = Self::new(Value::Null, self.handlers.clone(), Vec::new(), Value::Null);

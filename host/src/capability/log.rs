@@ -36,6 +36,13 @@ impl Logger {
         own.map_or_else(|| tracing::enabled!(tracing::Level::DEBUG), |level| level == tracing::Level::DEBUG)
     }
 
+    pub fn crashed(&self, context: Option<&CallContext>, backtrace: &[String]) {
+        if self.rate.lock().take(Instant::now()) {
+            let key = context.map(|context| tracing::field::display(&context.key));
+            tracing::warn!(plugin = self.plugin, key, backtrace = backtrace.join("\n"), "plugin crashed");
+        }
+    }
+
     pub fn write(
         &self,
         volume: &Volume,

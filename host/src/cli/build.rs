@@ -22,12 +22,20 @@ pub struct Args {
     #[arg(long)]
     quick: bool,
     #[command(flatten)]
-    go: go::Options,
+    languages: Languages,
+}
+
+#[derive(Clone, clap::Args)]
+pub struct Languages {
+    #[command(flatten)]
+    pub rust: rust::Options,
+    #[command(flatten)]
+    pub go: go::Options,
 }
 
 pub fn main(args: &Args, template: &Dir) -> Result<()> {
     let profile = if args.quick { Profile::Quick } else { Profile::Release };
-    let components = build(&args.dir, args.out_dir.as_deref(), profile, &args.go, template)?;
+    let components = build(&args.dir, args.out_dir.as_deref(), profile, &args.languages, template)?;
     components.iter().try_for_each(|path| print(&format!("{}\n", path.display())))
 }
 
@@ -36,11 +44,11 @@ pub fn build(
     dir: &Path,
     out_dir: Option<&Path>,
     profile: Profile,
-    options: &go::Options,
+    options: &Languages,
     template: &Dir,
 ) -> Result<Vec<PathBuf>> {
-    match go::is_go(dir, options) {
-        true => Ok(vec![go::build(dir, out_dir, options, &texts(template, "go-sdk"), tell)?]),
-        false => rust::build(dir, out_dir, profile),
+    match go::is_go(dir, &options.go) {
+        true => Ok(vec![go::build(dir, out_dir, &options.go, &texts(template, "go-sdk"), tell)?]),
+        false => rust::build(dir, out_dir, profile, options.rust, tell),
     }
 }

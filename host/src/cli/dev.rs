@@ -1,69 +1,59 @@
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use include_dir::Dir;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    options::{self, LoaderArgs},
-    output::{lines, print, tell},
-    webhook_options::WebhookArgs,
+    local_host::{POLL, ProjectArgs, StopSignals, WATCH_TIMEOUT, narration, started},
+    output::{print, tell},
 };
 use crate::{
-    cluster::{self, Client},
-    controller::{Pass, PassHooks},
-    model::{source::Settings, status::Reason},
-    rollout::{Fleet, Host, files},
-    sandbox::Outcome,
-    serve::webhooks::Server,
+    cluster,
+    controller::PassHooks,
+    loader::{Loader, Program},
+    rollout::Fleet,
     toolchain::{
-        dev::{ControlPlane, Project},
-        go,
-        rust::Profile,
+        dev::{Applier, Changes, ControlPlane, Project},
+        output, rust,
     },
 };
 
 const AWAIT_PLUGIN: Duration = Duration::from_secs(20);
-const POLL: Duration = Duration::from_millis(200);
-const WATCH_TIMEOUT: Duration = Duration::from_secs(60);
+/// A Rust build waits here until the cluster has its CRDs, and then moves up to where the host looks.
+const STAGED: &str = "target/dev/staged";
+const RUNNING: &str = "target/dev";
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "The plugin's own CRDs are applied, and the YAML in crds/ and samples/, or for Go in config/samples/."
+)]
 pub struct Args {
-    /// The plugin's project. The YAML in its crds/ and samples/ is applied, or for Go its CRDs and config/samples/
-    #[arg(default_value = ".")]
-    dir: PathBuf,
     /// Use this kubeconfig context instead of a throwaway cluster. What is applied stays there
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", conflicts_with = "garbage_collector")]
     context: Option<String>,
     /// The file that has the context [default: $KUBECONFIG or ~/.kube/config]
     #[arg(long, value_name = "FILE", requires = "context")]
     kubeconfig: Option<PathBuf>,
-    /// The plugin's settings: a JSON or YAML object, or @FILE
-    #[arg(long, value_name = "OBJECT")]
-    settings: Option<String>,
     #[command(flatten)]
-    loading: LoaderArgs,
-    #[command(flatten)]
-    webhooks: WebhookArgs,
-    #[command(flatten)]
-    go: go::Options,
+    project: ProjectArgs,
 }
 
 pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<()> {
     // Any other cluster may be unable to reach this machine, and would then refuse what the webhooks match.
     if args.context.is_none() {
-        args.webhooks.webhook_listen.get_or_insert(([127, 0, 0, 1], 0).into());
+        args.project.serve_webhooks_on_loopback();
     }
-    let settings = options::settings(args.settings.as_deref())?;
-    let (mut terminate, mut interrupt, mut hang_up) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+    let (project, mut signals) = (args.project.project()?, StopSignals::new()?);
     let mut plane = args.context.is_none().then(ControlPlane::start).transpose()?;
     let mut fleet = None;
     let result = tokio::select! {
-        result = develop(&args, template, settings, plane.as_mut(), &mut fleet) => result,
-        _ = terminate.recv() => Ok(()),
-        _ = interrupt.recv() => Ok(()),
-        _ = hang_up.recv() => Ok(()),
+        result = develop(&args, project, template, plane.as_mut(), &mut fleet) => result,
+        _ = signals.next() => Ok(()),
     };
     if let Some(plane) = plane {
         plane.stop().await;
@@ -76,20 +66,16 @@ pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<()>
 }
 
 async fn develop(
-    args: &Args,
+    Args { context, kubeconfig, project: args }: &Args,
+    mut project: Project,
     template: &'static Dir<'static>,
-    settings: Settings,
-    plane: Option<&mut ControlPlane>,
+    mut plane: Option<&mut ControlPlane>,
     running: &mut Option<Arc<Fleet>>,
 ) -> Result<()> {
-    let mut project = match go::is_go(&args.dir, &args.go) {
-        true => Project::go(&args.dir, &go::crd_paths(&args.dir, &args.go)?),
-        false => Project::rust(&args.dir),
-    };
-    let mut manifests = project.changes().manifests;
-    let mut desired = files::bare(&build(args, template).await?)?;
-    desired.plugin.spec.settings = settings;
-    let client = match plane {
+    follow_sources(args, &mut project).await;
+    let Changes { mut crds, mut samples, .. } = project.changes();
+    let built = args.build(STAGED, template).await?;
+    let client = match &mut plane {
         Some(plane) => {
             let client = plane.connect(WATCH_TIMEOUT).await?;
             tell(format!(
@@ -98,85 +84,99 @@ async fn develop(
             ));
             client
         }
-        None => cluster::connect(args.kubeconfig.as_deref(), args.context.as_deref(), WATCH_TIMEOUT).await?,
+        None => cluster::connect(kubeconfig.as_deref(), context.as_deref(), WATCH_TIMEOUT).await?,
     };
-    let loader = args.loading.loader(None)?;
+    let (loader, mut applier) = (args.loader()?, Applier::new(&client));
+    apply(&mut applier, &mut crds).await;
+    let (component, program) = install(args, &built, &loader, &mut applier).await?;
+    if let Some(plane) = plane.as_mut().filter(|_| args.garbage_collector) {
+        applier.await_kinds().await?;
+        plane.collect_garbage()?;
+    }
     // Samples should meet the webhooks, so they wait for those.
-    let has_webhooks =
-        loader.load(desired.request(None)).await.is_ok_and(|program| program.manifest.has_webhooks());
-    let samples: Vec<_> = manifests.extract_if(.., |path| has_webhooks && project.is_sample(path)).collect();
-    apply(&client, &manifests).await;
-    let webhooks = args.webhooks.open(&client, "pintle-dev", None).await?;
-    if has_webhooks && webhooks.is_none() {
+    let has_webhooks = program.as_ref().is_some_and(|program| program.manifest.has_webhooks());
+    if !has_webhooks {
+        apply(&mut applier, &mut samples).await;
+    }
+    let hooks = PassHooks { listener: Some(|pass| drop(print(&narration(pass)))), archive: None };
+    let (fleet, server) = args.start(&client, loader, hooks).await?;
+    let fleet = running.insert(fleet);
+    if has_webhooks && server.is_none() {
         tell("warning: with --context, the plugin's webhooks are served only if you pass --webhook-listen");
     }
-    let host = Host {
-        lease: None,
-        peers: None,
-        address: None,
-        webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
-        client: client.clone(),
-        loader,
-        namespaces: None,
-        roots: args.loading.registries.roots()?,
-        review_interval: WATCH_TIMEOUT,
-        leading: tokio::sync::watch::channel(true).1,
-    };
-    let fleet = running.insert(Fleet::new(host, PassHooks { listener: Some(narrate), archive: None }));
-    let _server =
-        webhooks.map(|(listener, endpoint)| Server::start(listener, endpoint, fleet)).transpose()?;
-    fleet.set(vec![desired]);
+    fleet.set(vec![args.desired(&component)?]);
     if has_webhooks {
         drop(tokio::time::timeout(AWAIT_PLUGIN, started(fleet)).await);
-        apply(&client, &samples).await;
+        apply(&mut applier, &mut samples).await;
     }
     tell(format!("Watching {} for changes. Ctrl-C stops.", args.dir.display()));
+    let mut _kept = program;
     loop {
         tokio::time::sleep(POLL).await;
+        plane.iter_mut().try_for_each(|plane| plane.check())?;
         let changes = project.changes();
-        apply(&client, &changes.manifests).await;
-        // The host notices the new file and swaps it in.
-        if changes.code
-            && let Err(error) = build(args, template).await
-        {
-            tell(format!("error: {error:#}. The last good build keeps running"));
+        if changes.is_empty() {
+            continue;
         }
-    }
-}
-
-async fn started(fleet: &Fleet) {
-    while fleet.plugins().iter().flatten().any(|(_, plugin)| *plugin.reason.read() != Reason::Running) {
-        tokio::time::sleep(POLL).await;
-    }
-    // The API server hears of a registration through a watch of its own.
-    tokio::time::sleep(2 * POLL).await;
-}
-
-async fn build(args: &Args, template: &'static Dir<'static>) -> Result<PathBuf> {
-    let (dir, options) = (args.dir.clone(), args.go.clone());
-    let build = move || super::build::build(&dir, None, Profile::Release, &options, template);
-    match <[_; 1]>::try_from(tokio::task::spawn_blocking(build).await??) {
-        Ok([component]) => Ok(component),
-        Err(several) => {
-            bail!("{} holds {} plugins: name the directory of one", args.dir.display(), several.len())
+        crds.extend(changes.crds);
+        apply(&mut applier, &mut crds).await;
+        if changes.code {
+            // The host notices the new file and swaps it in.
+            match args.build(STAGED, template).await {
+                Ok(_) if args.is_go() => {}
+                Ok(built) => _kept = install(args, &built, &fleet.host.loader, &mut applier).await?.1,
+                Err(error) => tell(format!("error: {error:#}. The last good build keeps running")),
+            }
+            follow_sources(args, &mut project).await;
         }
+        // After the build, whose CRDs they may need.
+        samples.extend(changes.samples);
+        apply(&mut applier, &mut samples).await;
     }
 }
 
-/// A bad file is reported, and tried again when it is next saved.
-async fn apply(client: &Client, manifests: &[PathBuf]) {
-    for path in manifests {
-        match Project::apply(client, path).await {
-            Ok(objects) => objects.iter().for_each(|object| tell(format!("Applied {object}"))),
-            Err(error) => tell(format!("error: {error:#}")),
-        }
+/// Applies a build's CRDs, and returns the file to run. While the program is kept, the host need not compile it again.
+/// If there is none, the host will say why.
+async fn install(
+    args: &ProjectArgs,
+    built: &Path,
+    loader: &Loader,
+    applier: &mut Applier,
+) -> Result<(PathBuf, Option<Arc<Program>>)> {
+    let program = loader.load(args.desired(built)?.request(None)).await.ok();
+    if args.is_go() {
+        return Ok((built.into(), program));
+    }
+    if let Some(program) = &program {
+        report(applier.shipped_crds(&program.manifest).await);
+    }
+    let component = args.dir.join(RUNNING).join(built.file_name().unwrap_or_default());
+    output::write(&component, &std::fs::read(built)?)?;
+    Ok((component, program))
+}
+
+/// If cargo cannot tell them, the build says why, and the known ones stay.
+async fn follow_sources(args: &ProjectArgs, project: &mut Project) {
+    let (dir, options) = (args.dir.clone(), args.languages.rust);
+    if !args.is_go()
+        && let Ok(Ok(sources)) = tokio::task::spawn_blocking(move || rust::sources(&dir, options)).await
+    {
+        project.follow(sources);
     }
 }
 
-fn narrate(pass: &Pass) {
-    let wrote = if pass.writes.is_empty() { "no writes".into() } else { pass.writes.join(", ") };
-    let end = if *pass.outcome == Outcome::Done { String::new() } else { format!(" | {}", pass.outcome) };
-    let controller = pass.reconciler.selected.label().map(|name| format!("{name}: ")).unwrap_or_default();
-    let line = format!("{controller}{} | {} | {wrote} | {:.1?}{end}", pass.key, pass.woken_by(), pass.took);
-    print(&lines([line])).ok();
+/// A bad file is reported and stays in `pending`, since a change to another file may mend it.
+async fn apply(applier: &mut Applier, pending: &mut BTreeSet<PathBuf>) {
+    for path in std::mem::take(pending).into_iter().filter(|path| path.exists()) {
+        let applied = applier.file(&path).await;
+        pending.extend(applied.is_err().then_some(path));
+        report(applied);
+    }
+}
+
+fn report(applied: Result<Vec<String>>) {
+    match applied {
+        Ok(objects) => objects.iter().for_each(|object| tell(format!("Applied {object}"))),
+        Err(error) => tell(format!("error: {error:#}")),
+    }
 }

@@ -11,6 +11,7 @@ mod explain;
 mod inspect;
 mod keep;
 mod kinds;
+mod local_host;
 mod logging;
 mod new;
 mod options;
@@ -24,6 +25,7 @@ mod run;
 mod runtime;
 mod scaffold;
 mod status;
+mod test;
 mod traces;
 mod verify;
 mod webhook_options;
@@ -38,7 +40,15 @@ use self::{
     output::{print_verbatim, tell},
     runtime::block_on,
 };
-use crate::{model::CONTRACT, sandbox::compiler, util::descriptors};
+use crate::{
+    model::CONTRACT,
+    sandbox::{Compiler, compiler},
+    toolchain::rust::wrapper,
+    util::descriptors,
+};
+
+/// For commands that tell of passes in their own way.
+const WITHOUT_OUTCOMES: &str = "info,pintle::controller::pass::outcomes=off";
 
 /// Runs Kubernetes controllers as WebAssembly components.
 #[derive(Parser)]
@@ -84,19 +94,24 @@ enum Command {
     Build(build::Args),
     /// Run a project's plugin on a throwaway cluster, and swap it on every save
     Dev(dev::Args),
+    /// Run a command against a throwaway cluster in which a project's plugin is running
+    Test(test::Args),
     /// Run a recorded pass again, with no cluster
     Replay(replay::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// The host's own child process.
     #[command(hide = true)]
-    Compile { layout: compiler::Layout },
+    Compile { layout: compiler::Layout, compiler: Compiler },
 }
 
 pub fn main(template: &'static Dir<'static>) -> ExitCode {
+    if let Err(error) = wrapper::serve() {
+        return fail(&error, 1);
+    }
     descriptors::raise_limit();
     let result = match Cli::parse().command {
-        Command::Compile { layout } => compiler::serve(layout),
+        Command::Compile { layout, compiler } => compiler::serve(layout, compiler),
         Command::Run(args) => return run::main(*args).unwrap_or_else(|error| fail(&error, 1)),
         Command::Diff(args) => {
             return quietly(diff::main(args)).unwrap_or_else(|error| fail(&error, diff::TROUBLE));
@@ -104,9 +119,12 @@ pub fn main(template: &'static Dir<'static>) -> ExitCode {
         Command::Replay(args) => {
             return quietly(replay::main(args)).unwrap_or_else(|error| fail(&error, diff::TROUBLE));
         }
-        Command::Dev(args) => {
-            logging::start(logging::Format::Text, "info,pintle::controller::pass::outcomes=off", false, None)
-                .and_then(|()| block_on(dev::main(args, template)))
+        Command::Dev(args) => logging::start(logging::Format::Text, WITHOUT_OUTCOMES, false, None)
+            .and_then(|()| block_on(dev::main(args, template))),
+        Command::Test(args) => {
+            return logging::start(logging::Format::Text, WITHOUT_OUTCOMES, false, None)
+                .and_then(|()| block_on(test::main(args, template)))
+                .unwrap_or_else(|error| fail(&error, test::TROUBLE));
         }
         Command::Approve(args) => quietly(approve::main(args)),
         Command::Promote(args) => quietly(promote::main(args)),

@@ -13,7 +13,20 @@ use crate::{model::names, toolchain::template::texts};
 const SDK_DIR: &str = "pintle-sdk";
 
 /// A project under one of these names would not compile.
-const TAKEN: [&str; 7] = ["alloc", "core", "pintle-sdk", "proc-macro", "serde", "std", "test"];
+const TAKEN: &[&str] = &[
+    "alloc",
+    "core",
+    "k8s-openapi",
+    "kube",
+    "pintle-sdk",
+    "proc-macro",
+    "schemars",
+    "serde",
+    "serde-json",
+    "std",
+    "test",
+    "tracing",
+];
 
 #[derive(clap::Args)]
 pub struct Args {

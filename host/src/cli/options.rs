@@ -15,7 +15,7 @@ use crate::{
     },
     registry::{DiskCache, Fetcher, Mirror, Policy, Registries},
     rollout::files,
-    sandbox::{Sandbox, compiler::LARGEST_COMPONENT},
+    sandbox::{Compiler, Sandbox, compiler::LARGEST_COMPONENT},
     util::{
         file,
         tls::Roots,
@@ -149,9 +149,19 @@ impl LoaderArgs {
     pub fn loader(&self, policies: Option<Vec<Arc<Policy>>>) -> Result<Loader> {
         let signature_rule =
             if policies.is_some() { SignatureRule::Everything } else { SignatureRule::Nothing };
-        let loader = Loader::new(Sandbox::new()?, self.fetcher()?, None, signature_rule);
+        let loader = Loader::new(Sandbox::new(Compiler::Optimising)?, self.fetcher()?, None, signature_rule);
         loader.trust.set(policies.unwrap_or_default());
         Ok(loader)
+    }
+
+    /// For builds that are soon replaced, and would only push others out of the disk cache.
+    pub fn quick_loader(&self) -> Result<Loader> {
+        Ok(Loader::new(
+            Sandbox::new(Compiler::Baseline)?,
+            self.registries.fetcher()?,
+            None,
+            SignatureRule::Nothing,
+        ))
     }
 
     fn fetcher(&self) -> Result<Fetcher> {
@@ -181,7 +191,12 @@ impl HostLoaderArgs {
         let signature_rule =
             if self.allow_unsigned { SignatureRule::Nothing } else { SignatureRule::AllButNamedFiles };
         let fetcher = Fetcher { shows_progress: false, ..self.common.fetcher()? };
-        let mut loader = Loader::new(Sandbox::new()?, fetcher, self.plugin_dir.clone(), signature_rule);
+        let mut loader = Loader::new(
+            Sandbox::new(Compiler::Optimising)?,
+            fetcher,
+            self.plugin_dir.clone(),
+            signature_rule,
+        );
         loader.default_pull_secret.clone_from(&self.pull_secret);
         Ok(loader)
     }

@@ -124,7 +124,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
     let responses =
         recording.review.as_ref().and_then(|review| review.response.as_ref()).zip(response.as_ref());
     let changes = responses.map(|(recorded, replayed)| field_lines(recorded, replayed)).unwrap_or_default();
-    let same = divergence.is_none() && outcome == recording.outcome && changes.is_empty();
+    let same = divergence.is_none() && outcome.repeats(&recording.outcome) && changes.is_empty();
     match divergence {
         Some(divergence) => lines.extend(explain(&divergence, &recording.outcome, &outcome)),
         None if same => lines.push(format!("The same as recorded: {outcome}")),

@@ -21,7 +21,6 @@ pub use cache::watch::{Health, Subscription, Watch, WatchSpec};
 pub use client::{
     Client, Journal,
     connect::connect,
-    edit::{Edit, owners_differ},
     patience::once_available,
     save::{Save, SaveOptions},
     write_log::{Author, WRITE_LOG},

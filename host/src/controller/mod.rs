@@ -1,5 +1,6 @@
 //! One plugin's queues, triggers, guards, passes and webhook calls. Knows nothing of where plugins come from.
 
+mod archive;
 mod arrivals;
 mod backlog;
 mod cause;
@@ -35,11 +36,12 @@ mod webhooks;
 mod wiring;
 mod work;
 
+pub use archive::Archive;
 pub use handle::Handle;
 pub use hooks::PassHooks;
 pub use indexer::indexers;
 pub use reconciler::Reconciler;
-pub use recording::{Archive, RecordedReview, Recording};
+pub use recording::{RecordedReview, Recording};
 pub use revision::Revision;
 pub use runner::{Routing, Runner};
 pub use summary::Pass;

@@ -64,11 +64,12 @@ async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
     match outcome {
         Some(outcome) => {
             let (wake, writes, took) = (&job.wake, &writes, started.elapsed());
+            let backtrace = live.backtrace.get().map_or(&[][..], Vec::as_slice);
             // Not masked yet: a setting that is hidden inside a Secret's value would uncover the rest of that.
-            let pass = Pass { reconciler, key, wake, outcome: &outcome, writes, took };
+            let pass = Pass { reconciler, key, wake, outcome: &outcome, backtrace, writes, took };
             remember(mapper, &pass, &live.state, end, error.is_some().then_some(None));
-            let outcome = &outcome.map_error(|_| error.unwrap_or_default());
-            let pass = Pass { reconciler, key, wake, outcome, writes, took };
+            let outcome = &outcome.clone().map_error(|_| error.unwrap_or_default());
+            let pass = Pass { outcome, ..pass };
             report(&pass, job.waited);
             hooks.listener.iter().for_each(|listener| listener(&pass));
             hooks.archive.iter().zip(&tape).for_each(|(archive, tape)| archive.keep(tape, &pass));
@@ -106,8 +107,15 @@ async fn dry_run(mapper: &Mapper, run: &Arc<PreviewRun>, job: Job<Cause>) {
     });
     let end = drift.map_or(end_of(&outcome), |drift| End::RequeueAfter(drift.next_look(now)));
     let writes: Vec<_> = result.effects.iter().map(shadow::describe).collect();
-    let pass =
-        Pass { reconciler, key, wake: &job.wake, outcome: &outcome, writes: &writes, took: now - started };
+    let pass = Pass {
+        reconciler,
+        key,
+        wake: &job.wake,
+        outcome: &outcome,
+        backtrace: &[],
+        writes: &writes,
+        took: now - started,
+    };
     let is_troubled = drift.is_some() || result.incomplete || result.error.is_some();
     remember(mapper, &pass, seam.state(), end, is_troubled.then_some(drift));
     report(&pass, job.waited);
@@ -157,7 +165,7 @@ fn remember(mapper: &Mapper, pass: &Pass, state: &CallState, end: End, trouble: 
 }
 
 fn report(pass: &Pass, waited: Duration) {
-    let Pass { reconciler, key, wake: woken_by, outcome, writes: wrote, took } = *pass;
+    let Pass { reconciler, key, wake: woken_by, outcome, backtrace, writes: wrote, took } = *pass;
     let (revision, controller) = (reconciler.revision, reconciler.selected.label());
     let (stats, plugin) = (&revision.terms.stats, revision.terms.grant.plugin.as_str());
     stats.passes.inc();
@@ -168,7 +176,8 @@ fn report(pass: &Pass, waited: Duration) {
     let (revision, micros, writes) = (revision.id.as_str(), took.as_micros() as u64, wrote.len());
     if let Some(error) = outcome.error() {
         let terminal = matches!(outcome, Outcome::Terminal(_));
-        tracing::warn!(target: OUTCOMES, plugin, controller, %key, revision, %woken_by, writes, micros, terminal, error, "pass failed");
+        let backtrace = (!backtrace.is_empty()).then(|| backtrace.join("\n"));
+        tracing::warn!(target: OUTCOMES, plugin, controller, %key, revision, %woken_by, writes, micros, terminal, error, backtrace, "pass failed");
         return;
     }
     let requeue_after_ms =

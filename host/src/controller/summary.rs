@@ -9,6 +9,8 @@ pub struct Pass<'a> {
     pub key: &'a Key,
     pub(super) wake: &'a Wake<Cause>,
     pub outcome: &'a Outcome,
+    /// After a crash, the innermost function first.
+    pub backtrace: &'a [String],
     pub writes: &'a [String],
     pub took: Duration,
 }

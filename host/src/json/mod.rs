@@ -4,6 +4,7 @@
 pub mod compare;
 pub mod difference;
 pub mod document;
+pub mod edit;
 pub mod entries;
 pub mod merge;
 #[cfg(test)]

@@ -110,7 +110,7 @@ impl CodeCache {
             }
             bar.set_position(percent.into());
         };
-        compiler::compile(component, self.sandbox.layout, report).await
+        compiler::compile(component, self.sandbox.layout, self.sandbox.compiler, report).await
     }
 }
 

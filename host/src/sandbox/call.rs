@@ -14,6 +14,9 @@ use crate::{
 pub trait Seam: Send + Sync {
     async fn call(&self, call: Call) -> Result<Reply, CallError>;
 
+    /// Is told where the plugin was, the innermost function first.
+    fn crashed(&self, _backtrace: Vec<String>) {}
+
     /// Calls with the same number may share an instance. `None` gets a fresh one.
     fn generation(&self) -> Option<u64> {
         None

@@ -17,7 +17,7 @@ use tokio::{
 };
 
 pub use super::engine::Layout;
-use super::progress;
+use super::{Compiler, progress};
 use crate::util::{
     text::shorten,
     units::{Size, Span},
@@ -60,7 +60,12 @@ fn check_preamble(bytes: &[u8]) -> Result<()> {
 }
 
 /// `report` is given the percentage that is done, once the compilation has turned out to be long.
-pub async fn compile(component: &[u8], layout: Layout, report: impl Fn(u8)) -> Result<Vec<u8>> {
+pub async fn compile(
+    component: &[u8],
+    layout: Layout,
+    compiler: Compiler,
+    report: impl Fn(u8),
+) -> Result<Vec<u8>> {
     check_preamble(component)?;
     let _large_turn = match component.len() > LARGEST_QUICK.bytes() {
         true => {
@@ -70,9 +75,10 @@ pub async fn compile(component: &[u8], layout: Layout, report: impl Fn(u8)) -> R
         false => None,
     };
     let _turn = COMPILERS.acquire().await?;
-    let layout = layout.to_possible_value().context("a layout has a name")?;
+    let (layout, compiler) =
+        layout.to_possible_value().zip(compiler.to_possible_value()).context("an option has a name")?;
     let mut child = Command::new(this_program()?)
-        .args(["compile", layout.get_name()])
+        .args(["compile", layout.get_name(), compiler.get_name()])
         .env_clear()
         // Every thread costs address space, which may be capped.
         .env(
@@ -129,7 +135,7 @@ fn this_program() -> Result<PathBuf> {
 }
 
 /// The child's side: a component on stdin, machine code on stdout, and progress on stderr.
-pub fn serve(layout: Layout) -> Result<()> {
+pub fn serve(layout: Layout, compiler: Compiler) -> Result<()> {
     let mut component = Vec::new();
     std::io::stdin().read_to_end(&mut component)?;
     for (resource, limit) in [
@@ -147,6 +153,6 @@ pub fn serve(layout: Layout) -> Result<()> {
     }
     let _kinder_to_running_plugins = rustix::process::nice(5);
     progress::start(&component);
-    let code = wasmtime::Engine::new(&layout.config())?.precompile_component(&component)?;
+    let code = wasmtime::Engine::new(&layout.config(compiler))?.precompile_component(&component)?;
     Ok(std::io::stdout().write_all(&code)?)
 }

@@ -14,11 +14,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::{runtime::Handle, sync::Semaphore};
 use wasmtime::{
-    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig,
+    Config, Enabled, Engine, InstanceAllocationStrategy, PoolingAllocationConfig, Strategy,
     component::{Component, HasSelf, InstancePre, Linker},
 };
 
 use super::{
+    backtrace::MOST_FRAMES,
     bindings::{
         Instance, Operator,
         exports::pintle::controller::{controllers, mapper, normalizer, reconciler, webhooks},
@@ -45,10 +46,19 @@ pub enum Layout {
     OnDemand,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Compiler {
+    Optimising,
+    /// Many times quicker, and its code is slower. For a build that is replaced at the next save.
+    Baseline,
+}
+
 impl Layout {
-    pub fn config(self) -> Config {
+    pub fn config(self, compiler: Compiler) -> Config {
         let mut config = Config::new();
         config
+            .strategy(if compiler == Compiler::Baseline { Strategy::Winch } else { Strategy::Cranelift })
+            .wasm_backtrace_max_frames(MOST_FRAMES)
             .epoch_interruption(true)
             .wasm_memory64(false)
             .native_unwind_info(false)
@@ -63,6 +73,7 @@ impl Layout {
 pub struct Sandbox {
     pub(super) engine: Engine,
     pub layout: Layout,
+    pub compiler: Compiler,
     linker: Linker<Instance>,
     pub(super) slots: Arc<Semaphore>,
     pub(super) ticker: Ticker,
@@ -112,15 +123,15 @@ impl Compiled {
 
 impl Sandbox {
     /// Its threads last as long as the process.
-    pub fn new() -> Result<Arc<Self>> {
+    pub fn new(compiler: Compiler) -> Result<Arc<Self>> {
         let pooled = Engine::new(
-            Layout::Pooled.config().allocation_strategy(InstanceAllocationStrategy::Pooling(pool())),
+            Layout::Pooled.config(compiler).allocation_strategy(InstanceAllocationStrategy::Pooling(pool())),
         );
         let (engine, layout) = match pooled {
             Ok(engine) => (engine, Layout::Pooled),
             Err(error) => {
                 tracing::info!(%error, "cannot reserve the instance pool; allocating instances on demand");
-                (Engine::new(&Layout::OnDemand.config())?, Layout::OnDemand)
+                (Engine::new(&Layout::OnDemand.config(compiler))?, Layout::OnDemand)
             }
         };
         let mut linker = Linker::new(&engine);
@@ -139,6 +150,7 @@ impl Sandbox {
         Ok(Arc::new(Self {
             engine,
             layout,
+            compiler,
             linker,
             slots: Arc::new(Semaphore::new(SLOTS as usize)),
             ticker,

@@ -34,8 +34,8 @@ pub type Batch<T> = Result<Vec<Result<T, Fault>>, Fault>;
 /// Calls one function of an exported interface. A macro, since each has a future of its own type that borrows the store.
 macro_rules! call {
     ($seat:expr, $seam:expr, $interface:expr, $function:ident($($argument:expr),*)) => {{
-        let (guest, interface) = ($seat.guest, $interface);
-        let (slice, mut occupant) = guest.start($seam);
+        let (guest, seam, interface) = ($seat.guest, $seam, $interface);
+        let (slice, mut occupant) = guest.start(seam.clone());
         let Occupant { store, instance, .. } = &mut occupant;
         let call = async {
             let instance = match instance {
@@ -44,7 +44,7 @@ macro_rules! call {
             };
             interface.load(&mut *store, instance)?.$function(store, $($argument),*).await
         };
-        let result = guest.timed(&slice, pin!(call)).await;
+        let result = guest.timed(&slice, &*seam, pin!(call)).await;
         guest.finish(occupant, result.is_ok()).await;
         result
     }};

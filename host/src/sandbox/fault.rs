@@ -11,7 +11,10 @@ use crate::util::{text::shorten, units::Size};
 #[error("{0}")]
 pub struct Fault(pub String);
 
-pub fn explain(error: wasmtime::Error) -> Fault {
+/// Rust's stack is at the start of memory and grows down, so past its end the address wraps around to above this.
+const BELOW_THE_STACK: u64 = 0xf000_0000;
+
+pub fn explain(error: &wasmtime::Error, backtrace: &[String]) -> Fault {
     let cause = shorten(&error.root_cause().to_string(), 2000);
     Fault(if error.is::<Aborted>() {
         format!("the plugin {}{cause}", if cause.starts_with("panicked") { "" } else { "aborted: " })
@@ -23,18 +26,25 @@ pub fn explain(error: wasmtime::Error) -> Fault {
             Size(BYTES_PER_CALL as u64)
         )
     } else if let Some(trap) = error.downcast_ref::<Trap>() {
-        let frames =
-            error.downcast_ref::<wasmtime::WasmBacktrace>().map_or(&[][..], |backtrace| backtrace.frames());
-        let place = frames
-            .iter()
-            .find_map(|frame| frame.func_name())
-            .map(|name| format!(" in {}", shorten(name, 200)));
-        format!(
-            "the plugin trapped{}: {}",
-            place.unwrap_or_default(),
-            trap.to_string().trim_start_matches("wasm trap: ")
-        )
+        let innermost =
+            backtrace.first().map(|line| line.split_once(" (").map_or(&**line, |(name, _times)| name));
+        let place = innermost.map(|name| format!(" in {name}")).unwrap_or_default();
+        let text = trap.to_string();
+        let cause = text.trim_start_matches("wasm trap: ");
+        match *trap == Trap::StackOverflow || fault_address(error) >= Some(BELOW_THE_STACK) {
+            true => format!("the plugin trapped{place}: stack overflow ({cause})"),
+            false => format!("the plugin trapped{place}: {cause}"),
+        }
     } else {
         format!("the plugin was stopped: {cause}")
+    })
+}
+
+/// Wasmtime gives it only as text.
+fn fault_address(error: &wasmtime::Error) -> Option<u64> {
+    error.chain().find_map(|cause| {
+        let text = cause.to_string();
+        let digits = text.strip_prefix("memory fault at wasm address 0x")?.split(' ').next()?;
+        u64::from_str_radix(digits, 16).ok()
     })
 }

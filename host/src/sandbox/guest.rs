@@ -16,7 +16,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::{Store, component};
 
 use super::{
-    Call, Compiled, Fault, Reply, Sandbox, Seam,
+    Call, Compiled, Fault, Reply, Sandbox, Seam, backtrace,
     bindings::Instance,
     cpu::{CpuShare, CpuSlice},
     engine::SLOTS,
@@ -139,6 +139,7 @@ impl Guest {
     pub(super) async fn timed<T>(
         &self,
         slice: &CpuSlice,
+        seam: &dyn Seam,
         call: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
     ) -> Result<T, Fault> {
         let _ticking = self.sandbox.ticker.keep_ticking();
@@ -148,7 +149,14 @@ impl Guest {
                 self.timeout
             ))
         };
-        tokio::time::timeout(self.timeout.0, slice.during(call)).await.map_err(late)?.map_err(explain)
+        tokio::time::timeout(self.timeout.0, slice.during(call)).await.map_err(late)?.map_err(|error| {
+            let backtrace = backtrace::of(&error);
+            let fault = explain(&error, &backtrace);
+            if !backtrace.is_empty() {
+                seam.crashed(backtrace);
+            }
+            fault
+        })
     }
 
     pub(super) async fn finish(&self, mut occupant: Occupant, has_returned: bool) {

@@ -1,5 +1,6 @@
 //! Wasmtime: compile, instantiate, limit, and bind the WIT. Knows nothing of the Kubernetes client.
 
+mod backtrace;
 mod bindings;
 mod call;
 pub mod compiler;
@@ -17,7 +18,7 @@ mod wasi;
 pub use call::{
     Call, ClusterCall, EventCall, HttpRequest, HttpResponse, Kubeconfig, Level, Operation, Reply, Seam,
 };
-pub use engine::{Compiled, MachineCode, Sandbox};
+pub use engine::{Compiled, Compiler, MachineCode, Sandbox};
 pub use exports::{Batch, DescribeError, Transition};
 pub use fault::Fault;
 pub use guest::Guest;

@@ -35,6 +35,23 @@ impl Outcome {
         }
     }
 
+    /// Whether a replay that ended so ended as its recording did. A trap is told by its cause alone: the function that
+    /// is named depends on the build, and which of its two stacks overflows first on the compiler.
+    pub fn repeats(&self, recorded: &Self) -> bool {
+        match (self.trap(), recorded.trap()) {
+            (Some(own), Some(recorded)) => {
+                own.contains(recorded)
+                    || [own, recorded].iter().all(|cause| cause.starts_with("stack overflow"))
+            }
+            _ => self == recorded,
+        }
+    }
+
+    fn trap(&self) -> Option<&str> {
+        let Self::Crashed(error) = self else { return None };
+        Some(error.strip_prefix("the plugin trapped")?.rsplit_once(": ")?.1)
+    }
+
     pub(super) fn parse(json: &[u8]) -> Self {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -66,5 +83,22 @@ impl std::fmt::Display for Outcome {
             Self::Failed(error) | Self::Crashed(error) => write!(f, "failed: {error}"),
             Self::Terminal(error) => write!(f, "failed for good: {error}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Outcome::Crashed;
+
+    #[test]
+    fn a_trap_repeats_one_that_the_first_release_recorded() {
+        let recorded =
+            Crashed("the plugin trapped in _ZN4site4walk17h0123456789abcdefE: call stack exhausted".into());
+        let replayed = |cause: &str| Crashed(format!("the plugin trapped in site::walk: {cause}"));
+        assert!(replayed("stack overflow (call stack exhausted)").repeats(&recorded));
+        let [calls, data] = ["call stack exhausted", "out of bounds memory access"]
+            .map(|stack| replayed(&format!("stack overflow ({stack})")));
+        assert!(calls.repeats(&data));
+        assert!(!replayed("integer divide by zero").repeats(&recorded));
     }
 }

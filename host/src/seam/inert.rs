@@ -31,4 +31,8 @@ impl Seam for Inert {
             call => Err(Code::Forbidden.because(format!("{} cannot be called outside a pass", call.name()))),
         }
     }
+
+    fn crashed(&self, backtrace: Vec<String>) {
+        self.logger.crashed(None, &backtrace);
+    }
 }

@@ -1,7 +1,7 @@
 //! The real seam: hands each call to its capability, where it takes effect.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -17,11 +17,13 @@ use crate::{
 
 pub struct Live {
     pub state: CallState,
+    /// Of a pass that crashed, which is logged with its outcome.
+    pub backtrace: OnceLock<Vec<String>>,
 }
 
 impl Live {
     pub fn new(capabilities: &Arc<Capabilities>, key: &Key, purpose: Purpose) -> Self {
-        Self { state: CallState::new(capabilities, key, purpose) }
+        Self { state: CallState::new(capabilities, key, purpose), backtrace: OnceLock::new() }
     }
 
     /// What an Event is about, once the grant is known to cover it.
@@ -134,6 +136,14 @@ impl Seam for Live {
         let reply = self.dispatch(call).instrument(span).await;
         self.state.trail.end(&reply);
         reply
+    }
+
+    fn crashed(&self, backtrace: Vec<String>) {
+        let CallState { capabilities, context, .. } = &self.state;
+        match context.purpose {
+            Purpose::Pass(_) => drop(self.backtrace.set(backtrace)),
+            _ => capabilities.log.crashed(Some(context), &backtrace),
+        }
     }
 
     fn generation(&self) -> Option<u64> {

@@ -1,7 +1,7 @@
-//! What a plugin's author uses: builds, and the throwaway cluster of `pintle dev`.
+//! What a plugin's author uses: builds, and the throwaway cluster of `pintle dev` and `pintle test`.
 
 pub mod dev;
 pub mod go;
-mod output;
+pub mod output;
 pub mod rust;
 pub mod template;

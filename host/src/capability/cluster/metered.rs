@@ -55,9 +55,18 @@ impl Objects for Metered<'_> {
         self.session.context.terms.stats.api_requests(verb).inc();
         let what = format!("{} {} {} {subresource}", verb.as_str(), write.resource.kind.kind, write.key);
         let dry_run = write.dry_run;
+        let before = match self.client.compares_writes && matches!(verb, Verb::Patch | Verb::Update) {
+            true => self.client.get(&write.resource, &write.key, Freshness::LIVE).await.ok(),
+            false => None,
+        };
         let stored = self.client.write(write).await?;
         if !dry_run {
-            self.session.usage.writes.lock().push(what.trim_end().into());
+            // The write that lets an object go is answered with its old version too.
+            let is_idle = before.zip(stored.as_ref()).is_some_and(|(before, after)| {
+                before.version == after.version && !after.metadata().is_final()
+            });
+            let remark = if is_idle { " (no change)" } else { "" };
+            self.session.usage.writes.lock().push([what.trim_end(), remark].concat());
         }
         Ok(stored)
     }

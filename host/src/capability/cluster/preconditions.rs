@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{access::Access, bodies::changed_pointers};
 use crate::{
-    cluster::{Action, Freshness, Object, Resource, Write, owners_differ},
+    cluster::{Action, Freshness, Object, Resource, Write},
+    json::edit::owners_differ,
     model::{CallError, Code, Key, PatchType, rules::Verb},
 };
 

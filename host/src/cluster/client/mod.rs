@@ -1,7 +1,6 @@
 //! Live reads and writes. Every reply also goes into the caches, which is how a plugin reads its own writes.
 
 pub mod connect;
-pub mod edit;
 mod pages;
 pub mod patience;
 mod request;
@@ -35,6 +34,8 @@ pub struct Client {
     pub api: Arc<Api>,
     pub watches: Arc<Watches>,
     pub schemas: Arc<Schemas>,
+    /// Whether a plugin's write is preceded by a read, to tell if it changes anything.
+    pub compares_writes: bool,
     discovery: Arc<Discovery>,
     journal: Option<Arc<Journal>>,
 }
@@ -71,7 +72,7 @@ impl Client {
         let discovery = Arc::new(Discovery::new(api.clone()));
         let watches = Arc::new(Watches::new(api.clone(), discovery.clone(), watch_timeout));
         let schemas = Arc::new(Schemas::new(api.clone()));
-        Self { api: Arc::new(api), watches, schemas, discovery, journal: None }
+        Self { api: Arc::new(api), watches, schemas, compares_writes: false, discovery, journal: None }
     }
 
     pub fn impersonating(&self, account: &Reference) -> Result<Self, CallError> {

@@ -9,16 +9,14 @@ use std::{collections::BTreeSet, sync::Arc};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Client,
-    edit::{Edit, Phase, Step},
-};
+use super::Client;
 use crate::{
     cluster::{
         Action, Freshness, Object, Objects, Resource, Write, api::schemas::Schemas, error::unreadable,
     },
     json::{
         document::{Document, Nulls},
+        edit::{Edit, Phase, Step},
         entries::Failure,
         merge::{Rules, merge},
         patch::{self, Patch},
@@ -250,7 +248,7 @@ impl Client {
                 .to_string()
         });
         let [before, after] = views.each_ref().map(|view| Document::parse(view).map_err(unreadable));
-        let edit = &Edit::between(resource, before?.root(), after?.root(), Nulls::Absent);
+        let edit = &Edit::between(resource.has_status, before?.root(), after?.root(), Nulls::Absent);
         let options = &SaveOptions { field_manager: field_manager.into(), ..Default::default() };
         let (key, schemas) = (&object.key, &self.schemas);
         Save { objects: self, schemas, resource, key, options, edit, original: None }.run().await.map(drop)

@@ -158,6 +158,12 @@ impl Seam for Replay {
             None => std::future::pending().await,
         }
     }
+
+    fn crashed(&self, backtrace: Vec<String>) {
+        let transcript = &mut self.0.lock().transcript;
+        transcript.push("crashed in:".into());
+        transcript.extend(backtrace.iter().map(|function| format!("  {function}")));
+    }
 }
 
 fn diverged() -> CallError {

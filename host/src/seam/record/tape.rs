@@ -86,6 +86,10 @@ impl Seam for Tape {
         answer
     }
 
+    fn crashed(&self, backtrace: Vec<String>) {
+        self.inner.crashed(backtrace);
+    }
+
     fn generation(&self) -> Option<u64> {
         self.inner.generation()
     }

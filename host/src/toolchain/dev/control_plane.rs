@@ -19,7 +19,7 @@ const STARTUP: Duration = Duration::from_secs(120);
 
 /// A throwaway etcd and kube-apiserver. Dropping it kills them, then removes their files.
 pub struct ControlPlane {
-    servers: [(&'static str, Child); 2],
+    servers: Vec<(&'static str, Child)>,
     dir: TempDir,
     link: Option<PathBuf>,
 }
@@ -45,7 +45,7 @@ impl ControlPlane {
             .into_iter()
             .chain([format!("--etcd-servers={etcd_url}"), format!("--secure-port={port}")]);
         let servers =
-            [spawn("etcd", etcd_flags, dir.path())?, spawn("kube-apiserver", api_flags, dir.path())?];
+            vec![spawn("etcd", etcd_flags, dir.path())?, spawn("kube-apiserver", api_flags, dir.path())?];
         Ok(Self { servers, dir, link: None })
     }
 
@@ -60,7 +60,7 @@ impl ControlPlane {
         Ok(self.link.insert(link).clone())
     }
 
-    fn kubeconfig(&self) -> PathBuf {
+    pub fn kubeconfig(&self) -> PathBuf {
         self.dir.path().join("kubeconfig")
     }
 
@@ -68,13 +68,7 @@ impl ControlPlane {
     pub async fn connect(&mut self, watch_timeout: Duration) -> Result<Client> {
         let started = Instant::now();
         while started.elapsed() < STARTUP {
-            for (name, server) in &mut self.servers {
-                if let Some(status) = server.try_wait()? {
-                    let log =
-                        fs::read_to_string(self.dir.path().join(format!("{name}.log"))).unwrap_or_default();
-                    bail!("{name} stopped ({status}): {}", log.lines().last().unwrap_or_default());
-                }
-            }
+            self.check()?;
             if let Ok(client) = cluster::connect(Some(&self.kubeconfig()), None, watch_timeout).await
                 && client.api.send(Request::get("/readyz")).await.is_ok()
                 && client.api.send(Request::get("/api/v1/namespaces/default")).await.is_ok()
@@ -84,6 +78,30 @@ impl ControlPlane {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         bail!("kube-apiserver was not ready within {STARTUP:?}")
+    }
+
+    /// Deletes dependents after their owners, and what a deleted namespace holds. It looks for new kinds only every 30
+    /// seconds, so install the CRDs first.
+    pub fn collect_garbage(&mut self) -> Result<()> {
+        let flags = [
+            "--kubeconfig=kubeconfig",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--controllers=garbagecollector,namespace",
+        ];
+        self.servers.push(spawn("kube-controller-manager", flags.map(String::from), self.dir.path())?);
+        Ok(())
+    }
+
+    /// Fails if a server has stopped.
+    pub fn check(&mut self) -> Result<()> {
+        for (name, server) in &mut self.servers {
+            if let Some(status) = server.try_wait()? {
+                let log = fs::read_to_string(self.dir.path().join(format!("{name}.log"))).unwrap_or_default();
+                bail!("{name} stopped ({status}): {}", log.lines().last().unwrap_or_default());
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the servers to be gone, so that they add no file while their directory is removed.
@@ -107,8 +125,8 @@ fn spawn(
         .find(|path| path.is_file());
     let program = found.with_context(|| {
         format!(
-            "{name} is neither on PATH nor in KUBEBUILDER_ASSETS. Install conda-forge's etcd and kubernetes-server, or use a \
-             cluster of your own with --context"
+            "{name} is neither on PATH nor in KUBEBUILDER_ASSETS. Install conda-forge's etcd and kubernetes-server, or give \
+             `pintle dev` a cluster of your own with --context"
         )
     })?;
     let log = File::create(dir.join(format!("{name}.log")))?;

@@ -1,25 +1,9 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
-    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde_json::Value;
-
-use crate::{
-    cluster::{Action, Client, Objects, Write},
-    model::{Kind, PatchType, names},
-    util::{
-        file::{self, Stamp},
-        units::Size,
-        yaml,
-    },
-};
-
-/// A new CRD takes a moment to be served.
-const AWAIT_KIND: Duration = Duration::from_secs(15);
-const FIELD_MANAGER: &str = "pintle-dev";
+use crate::util::file::{self, Stamp};
 
 /// A plugin's directory, and the state that its files were last seen in.
 pub struct Project {
@@ -28,29 +12,43 @@ pub struct Project {
     crds: Vec<PathBuf>,
     samples: PathBuf,
     is_go: bool,
+    /// Files or folders of Rust that the plugin is built from.
+    sources: Vec<PathBuf>,
     seen: BTreeMap<PathBuf, Stamp>,
 }
 
 /// What has to be done again.
-#[derive(Default)]
 pub struct Changes {
     pub code: bool,
-    /// CRDs come before samples.
-    pub manifests: Vec<PathBuf>,
+    pub crds: BTreeSet<PathBuf>,
+    pub samples: BTreeSet<PathBuf>,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        !self.code && self.crds.is_empty() && self.samples.is_empty()
+    }
 }
 
 impl Project {
     pub fn rust(dir: &Path) -> Self {
         let (crds, samples) = (vec![dir.join("crds")], dir.join("samples"));
-        Self { dir: dir.into(), crds, samples, is_go: false, seen: BTreeMap::new() }
+        Self { dir: dir.into(), crds, samples, is_go: false, sources: Vec::new(), seen: BTreeMap::new() }
     }
 
     pub fn go(dir: &Path, crds: &[PathBuf]) -> Self {
         let (crds, samples) = (crds.iter().map(|path| dir.join(path)).collect(), dir.join("config/samples"));
-        Self { dir: dir.into(), crds, samples, is_go: true, seen: BTreeMap::new() }
+        Self { dir: dir.into(), crds, samples, is_go: true, sources: Vec::new(), seen: BTreeMap::new() }
     }
 
-    pub fn is_sample(&self, path: &Path) -> bool {
+    /// Watches these too. They are canonical.
+    pub fn follow(&mut self, mut sources: Vec<PathBuf>) {
+        let dir = self.dir.canonicalize().unwrap_or_default();
+        sources.retain(|source| !source.starts_with(&dir));
+        self.sources = sources;
+    }
+
+    fn is_sample(&self, path: &Path) -> bool {
         path.starts_with(&self.samples)
     }
 
@@ -58,9 +56,10 @@ impl Project {
     pub fn changes(&mut self) -> Changes {
         let mut now = BTreeMap::new();
         collect(&self.dir, &mut now);
-        for outside in self.crds.iter().filter(|path| {
+        let is_outside = |path: &&PathBuf| {
             path.components().any(|part| part == Component::ParentDir) || !path.starts_with(&self.dir)
-        }) {
+        };
+        for outside in self.crds.iter().filter(is_outside).chain(&self.sources) {
             collect(outside, &mut now);
             now.insert(outside.clone(), file::stamp(outside));
         }
@@ -80,62 +79,17 @@ impl Project {
         let is_code = |path: &PathBuf| match self.is_go {
             true => has_extension(path, &["go", "mod", "sum", "yaml", "yml"]) && !self.is_sample(path),
             false => {
-                path.starts_with(self.dir.join("src")) || is_crd(path) || has_extension(path, &["rs", "toml"])
+                let is_in_src =
+                    self.sources.iter().chain([&self.dir]).any(|dir| path.starts_with(dir.join("src")));
+                is_in_src || is_crd(path) || has_extension(path, &["rs", "toml"])
             }
         };
         let code = changed.iter().copied().chain(removed).any(is_code);
-        let mut manifests: Vec<_> = changed.into_iter().filter(is_manifest).cloned().collect();
-        manifests.sort_by_key(|path| self.is_sample(path));
-        let changes = Changes { code, manifests };
+        let (samples, crds) =
+            changed.into_iter().filter(is_manifest).cloned().partition(|path| self.is_sample(path));
         self.seen = now;
-        changes
+        Changes { code, crds, samples }
     }
-
-    /// Applies every object in a file, as `kubectl apply --server-side` would, and names them.
-    pub async fn apply(client: &Client, path: &Path) -> Result<Vec<String>> {
-        let documents =
-            yaml::decode(file::read(path, Size::mebibytes(8))?).and_then(|text| yaml::documents(&text));
-        let mut applied = Vec::new();
-        for document in documents.map_err(|why| anyhow!("{}: {why}", path.display()))? {
-            applied.push(
-                apply(client, document).await.with_context(|| format!("cannot apply {}", path.display()))?,
-            );
-        }
-        Ok(applied)
-    }
-}
-
-async fn apply(client: &Client, object: Value) -> Result<String> {
-    let text = |value: &Value| {
-        value
-            .as_str()
-            .map(String::from)
-            .context("each object needs an apiVersion, a kind and a metadata.name")
-    };
-    let (kind, name) = (
-        Kind::new(&text(&object["apiVersion"])?, &text(&object["kind"])?),
-        text(&object["metadata"]["name"])?,
-    );
-    let namespace = object["metadata"]["namespace"].as_str().unwrap_or(&client.api.namespace);
-    names::check_name(&name).and(names::check_namespace(namespace))?;
-    let started = Instant::now();
-    let resource = loop {
-        match client.resolve(&kind).await? {
-            Some(resource) => break resource,
-            None if started.elapsed() > AWAIT_KIND => {
-                bail!("the cluster does not serve {kind}: put its CRD beside the others")
-            }
-            None => tokio::time::sleep(Duration::from_millis(200)).await,
-        }
-    };
-    let key = resource.key(namespace, &name);
-    let has_status =
-        resource.has_status && object["status"].is_object() && kind.kind != "CustomResourceDefinition";
-    for subresource in [""].into_iter().chain(has_status.then_some("status")) {
-        let action = Action::Patch { r#type: PatchType::Apply, subresource: subresource.into(), force: true };
-        client.write(Write::new(&resource, &key, action, object.clone(), FIELD_MANAGER)).await?;
-    }
-    Ok(format!("{} {key}", kind.kind))
 }
 
 fn has_extension(path: &Path, known: &[&str]) -> bool {

@@ -4,7 +4,8 @@
 mod tests;
 mod types;
 
-use pintle_sdk::prelude::*;
+use k8s_openapi::api::core::v1::ConfigMap;
+use pintle_sdk::k8s::prelude::*;
 
 use types::Site;
 
@@ -15,9 +16,7 @@ impl Controller for Sites {
 
     /// What the plugin watches and asks to be allowed, besides reading Sites and writing their status.
     fn describe(plugin: Manifest) -> Manifest {
-        plugin
-            .crds(include_str!("../crds/sites.yaml"))
-            .owns::<ConfigMap>()
+        plugin.crd::<Site>().owns::<ConfigMap>()
     }
 
     /// What changes in `site` is saved afterwards, also when this returns an error.
@@ -30,19 +29,21 @@ impl Controller for Sites {
             Ok(()) => Condition::new("Ready", true, "Published"),
             Err(why) => Condition::new("Ready", false, "PublishFailed").message(why.to_string()),
         };
-        let ready = ready.observed(site.metadata.generation);
-        site.status.conditions.set(ready, cx.now());
+        let ready = ready.observed(site.generation());
+        let status = site.status.get_or_insert_default();
+        status.conditions.set(ready, cx.now());
         published.map(|()| Action::Done)
     }
 }
 
 fn publish(site: &Site, cx: &Context) -> Result<()> {
-    let mut page = ConfigMap {
-        metadata: ObjectMeta::named(format!("{}-page", site.name())).owned_by(site),
-        ..ConfigMap::default()
-    };
-    page.data.insert("title".into(), site.spec.title.clone());
+    let mut page = ConfigMap::default();
+    page.metadata.name = Some(format!("{}-page", site.name()));
+    page.add_owner(site);
+    let data = page.data.get_or_insert_default();
+    data.insert("title".into(), site.spec.title.clone());
     cx.apply(&page)?;
+    tracing::debug!(title = site.spec.title, "published");
     Ok(())
 }
 

@@ -1,23 +1,26 @@
-//! A type need name only the fields that the plugin uses. A save leaves the others as they are.
+//! The CRD is generated from these types, and their doc comments become its descriptions.
 
-use pintle_sdk::prelude::*;
+use kube::CustomResource;
+use pintle_sdk::k8s::prelude::*;
+use schemars::JsonSchema;
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Site {
-    pub metadata: ObjectMeta,
-    pub spec: SiteSpec,
-    pub status: SiteStatus,
-}
-resource!(Site, "example.com/v1", "sites");
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
+#[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "example.com",
+    version = "v1",
+    kind = "Site",
+    namespaced,
+    status = "SiteStatus",
+    printcolumn = r#"{"name": "Title", "type": "string", "jsonPath": ".spec.title"}"#,
+    printcolumn = r#"{"name": "Ready", "type": "string", "jsonPath": ".status.conditions[?(@.type=='Ready')].status"}"#
+)]
+#[serde(rename_all = "camelCase")]
 pub struct SiteSpec {
+    /// What the page is called.
     pub title: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct SiteStatus {
     pub conditions: Conditions,

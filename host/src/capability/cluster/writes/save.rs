@@ -11,10 +11,11 @@ use crate::{
             preconditions,
         },
     },
-    cluster::{Edit, Resource, Save, SaveOptions, hash},
+    cluster::{Resource, Save, SaveOptions, hash},
     json::{
         compare::same,
         document::Nulls,
+        edit::Edit,
         write::{quoted, with_metadata},
     },
     model::{CallError, rules::Verb},
@@ -55,7 +56,11 @@ impl Access<'_> {
             }
             check_list_edits(before, after)?;
             let nulls = if options.keep_nulls { Nulls::Kept } else { Nulls::Absent };
-            (key, Edit::between(resource, before, after, nulls), seen.lock().take(hash(&*uid), &version))
+            (
+                key,
+                Edit::between(resource.has_status, before, after, nulls),
+                seen.lock().take(hash(&*uid), &version),
+            )
         };
         self.check(Verb::Get, resource, "", &key)?;
         edit.subresources()

@@ -2,18 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
-    cluster::Resource,
-    json::{
-        compare::same,
-        document::{Json, Nulls, side_by_side},
-        write::{canonical, list, object},
-    },
+use super::{
+    compare::same,
+    document::{Json, Nulls, side_by_side},
+    write::{canonical, list, object},
 };
 
 /// In this order, so that a finalizer is stored before what it protects, and outlasts the last status.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Phase {
+pub enum Phase {
     AddFinalizers,
     Body,
     Status,
@@ -21,7 +18,7 @@ pub(super) enum Phase {
 }
 
 /// No two steps change the same field, so each is made on the object as it was read.
-pub(super) struct Step {
+pub struct Step {
     pub phase: Phase,
     pub subresource: &'static str,
     /// Of the object. No others can change, so no others are read.
@@ -31,18 +28,18 @@ pub(super) struct Step {
 }
 
 pub struct Edit {
-    pub(super) uid: String,
-    pub(super) version: String,
-    pub(super) nulls: Nulls,
-    pub(super) steps: Vec<Step>,
+    pub uid: String,
+    pub version: String,
+    pub nulls: Nulls,
+    pub steps: Vec<Step>,
     pub changes_owners: bool,
 }
 
 type Member<'d> = (&'d str, [Json<'d>; 2]);
 
 impl Edit {
-    /// Both views have the `uid` and `resourceVersion` that were read.
-    pub fn between(resource: &Resource, before: Json, after: Json, nulls: Nulls) -> Self {
+    /// Both views have the `uid` and `resourceVersion` that were read. `has_status` is whether status is a subresource.
+    pub fn between(has_status: bool, before: Json, after: Json, nulls: Nulls) -> Self {
         let metadata = [before, after].map(|view| view.get("metadata"));
         let text = |field| metadata[0].get(field).as_str().unwrap_or_default().into();
         let changes_owners = owners_differ(before, after);
@@ -71,8 +68,7 @@ impl Edit {
         // A new order of owners is no change, so it must not be a way to write them.
         of_metadata
             .retain(|(name, _)| *name != "finalizers" && (*name != "ownerReferences" || changes_owners));
-        let status: Vec<_> =
-            own.extract_if(.., |(name, _)| *name == "status" && resource.has_status).collect();
+        let status: Vec<_> = own.extract_if(.., |(name, _)| *name == "status" && has_status).collect();
         edit.add_step(Phase::Body, "", &own, &of_metadata);
         edit.add_step(Phase::Status, "status", &status, &[]);
 
