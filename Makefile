@@ -53,6 +53,7 @@ e2e: test-tools plugins
 test-slow: test-tools plugins go-operator bench-tiny
 	hack/lint-go tests/go/metal3 tests/go/oldest
 	hack/openstack install
+	hack/wasi-rustc
 	cargo test --workspace --test slow -- --test-threads 1 $(TEST)
 	hack/check-packages
 
@@ -72,7 +73,9 @@ host:
 	$(DEBUG_BUILD) --bin pintle
 
 # The shipped plugins, the example operator and the tests' fixtures, without link-time optimisation.
+# Tests build projects offline, so their crates are fetched here.
 plugins: host
+	cargo fetch --locked --target wasm32-unknown-unknown
 	$(QUICK_BUILD) plugins --out-dir $(TARGET)/plugins
 	$(QUICK_BUILD) examples/pools --out-dir $(TARGET)/examples
 	$(QUICK_BUILD) tests/fixtures --out-dir $(TARGET)/fixtures

@@ -1,4 +1,4 @@
-//! `pintle dev` on the example operator, which takes a release build of it.
+//! `pintle dev` on the example operator.
 
 use std::process::Command;
 use std::time::Duration;

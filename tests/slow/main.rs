@@ -5,3 +5,4 @@ mod dev;
 mod go;
 mod large_objects;
 mod openstack;
+mod wasi;

@@ -27,7 +27,7 @@ impl Desk {
         let bin = temp_dir().keep();
         let link = |name, program: &Path| std::os::unix::fs::symlink(program, bin.join(name)).unwrap();
         link("pintle", pintle().get_program().as_ref());
-        for name in ["etcd", "kube-apiserver", "kubectl"] {
+        for name in ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"] {
             link(name, &tool(name));
         }
         Desk { dir: temp_dir().keep(), kubeconfig: None, bin }
@@ -37,6 +37,39 @@ impl Desk {
     pub fn enter(&mut self, project: &str) {
         self.dir.push(project);
         fs::copy(repository().join("Cargo.lock"), self.dir.join("Cargo.lock")).expect("copy the lock file");
+    }
+
+    /// Starts a project, and gives it the code of `tests/ecosystem`.
+    pub fn enter_ecosystem(&mut self, name: &str) {
+        self.run(&format!("pintle new {name}")).success();
+        self.enter(name);
+        let source = repository().join("tests/ecosystem");
+        fs::copy(source.join("src/lib.rs"), self.dir.join("src/lib.rs")).expect("copy the code");
+        let manifest = fs::read_to_string(source.join("Cargo.toml")).expect("read the manifest");
+        self.add_dependencies(manifest.split_once("# What a new project lacks:").expect("it says so").1);
+    }
+
+    pub fn add_dependencies(&self, lines: &str) {
+        self.edit("Cargo.toml", "[dependencies]\n", &format!("[dependencies]\n{lines}\n"));
+    }
+
+    #[track_caller]
+    pub fn edit(&self, file: &str, old: &str, new: &str) {
+        let source = fs::read_to_string(self.dir.join(file)).expect("read a file of the project");
+        assert_eq!(source.matches(old).count(), 1, "{file} should hold this once:\n{old}");
+        fs::write(self.dir.join(file), source.replace(old, new)).expect("write a file of the project");
+    }
+
+    /// Makes a crate beside the project, and has the starter's title pass through its function `title`.
+    pub fn add_library_beside(&self, body: &str) {
+        let library = self.dir.with_file_name("library");
+        fs::create_dir_all(library.join("src")).expect("make a folder");
+        let manifest = "[package]\nname = \"library\"\nversion = \"0.1.0\"\nedition = \"2024\"\n";
+        fs::write(library.join("Cargo.toml"), manifest).expect("write a manifest");
+        let source = format!("pub fn title(title: &str) -> String {{ {body} }}");
+        fs::write(library.join("src/lib.rs"), source).expect("write the library");
+        self.add_dependencies(r#"library = { path = "../library" }"#);
+        self.edit("src/lib.rs", "site.spec.title.clone()", "library::title(&site.spec.title)");
     }
 
     pub fn shell(&self, line: &str) -> Command {

@@ -2,7 +2,11 @@
 
 pub(crate) mod desk;
 mod dev;
+mod ecosystem;
 mod languages;
 mod new;
 mod site;
+mod test;
+mod trial;
 mod tutorial;
+mod twins;

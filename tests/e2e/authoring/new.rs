@@ -5,19 +5,35 @@ use std::os::unix::fs::symlink;
 
 use pintle_tests::{Finish, pintle, repository, temp_dir};
 
-use super::{desk::Desk, site::assert_keeps_sites};
+use super::{
+    desk::{Desk, target_dir},
+    site::assert_keeps_sites,
+};
 
 #[test]
-fn a_project_on_a_given_sdk_builds_a_plugin_that_keeps_sites() {
-    let mut desk = Desk::new();
-    symlink(repository().join("guest-sdk"), desk.dir.join("the-sdk")).unwrap();
-    desk.run("pintle new linked-site --sdk-path the-sdk").success();
-    desk.enter("linked-site");
-    assert!(!desk.dir.join("pintle-sdk").exists());
+fn a_project_on_a_given_sdk_builds_a_plugin_that_keeps_sites_and_is_the_same_from_any_folder() {
+    let [one, other] = [(); 2].map(|()| {
+        let mut desk = Desk::new();
+        symlink(repository().join("guest-sdk"), desk.dir.join("the-sdk")).unwrap();
+        desk.run("pintle new linked-site --sdk-path the-sdk").success();
+        desk.enter("linked-site");
+        assert!(!desk.dir.join("pintle-sdk").exists());
+        desk.add_library_beside(r#"assert!(title != "?"); title.into()"#);
+        let built = desk.run("pintle build");
+        assert!(!built.stderr.contains("warning"), "{}", built.stderr);
+        built.success();
+        desk.dir.join("target/plugins/linked-site.wasm")
+    });
 
-    desk.run("pintle build").success();
-
-    assert_keeps_sites(&desk.dir.join("target/plugins/linked-site.wasm"));
+    let component = fs::read(&one).unwrap();
+    assert!(component == fs::read(other).unwrap(), "the two builds differ");
+    let text = String::from_utf8_lossy(&component);
+    assert!(text.contains("library-0.1.0/src/lib.rs"), "a panic still has its place");
+    let desk = one.ancestors().nth(4).unwrap();
+    for path in [desk, repository(), &target_dir(), "/registry/src".as_ref(), "/rustlib".as_ref()] {
+        assert!(!text.contains(path.to_str().unwrap()), "it holds {}", path.display());
+    }
+    assert_keeps_sites(&one);
 }
 
 #[test]
@@ -32,10 +48,9 @@ fn an_sdk_path_with_quotes_and_backslashes_reaches_cargo_unchanged() {
 
     let metadata = desk.run("cargo metadata --no-deps --format-version 1").json();
 
-    assert_eq!(
-        metadata["packages"][0]["dependencies"][0]["path"],
-        sdk.canonicalize().unwrap().to_str().unwrap()
-    );
+    let dependencies = metadata["packages"][0]["dependencies"].as_array().unwrap();
+    let dependency = dependencies.iter().find(|dependency| dependency["name"] == "pintle-sdk").unwrap();
+    assert_eq!(dependency["path"], sdk.canonicalize().unwrap().to_str().unwrap());
 }
 
 #[test]

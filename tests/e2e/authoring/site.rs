@@ -14,7 +14,7 @@ pub fn assert_keeps_sites(component: &Path) -> Log {
     // A large component can take longer to compile than a host is given to start.
     pintle().arg("inspect").arg(component).finish_with("", BUILD_TIME).success();
     let cluster = Cluster::shared();
-    cluster.install_crds("host/template/project/crds");
+    cluster.install_crds("examples/python/crds");
     let lab = cluster.fresh_namespace();
     let recordings = temp_dir();
     let host = Host::on(cluster).namespace(lab.name()).file(component);

@@ -18,7 +18,10 @@ fn the_tutorial_works_as_written() {
             ("text", lines) => lines.lines().for_each(|line| reader.expect(line)),
             // Output that differs from run to run, and code that is quoted from the project.
             ("console", _) => {}
-            ("rust", code) => assert!(words(&reader.source("src/lib.rs")).contains(&words(code)), "{code}"),
+            ("rust", code) => {
+                let project = reader.source("src/lib.rs") + &reader.source("src/types.rs");
+                assert!(words(&project).contains(&words(code)), "{code}");
+            }
             (language, _) => panic!("the tutorial has a block of {language:?}, which nothing checks"),
         }
     }
@@ -37,8 +40,8 @@ impl Reader {
             self.desk.enter(project);
         } else if let Some(file) = command.strip_prefix("export KUBECONFIG=") {
             self.desk.kubeconfig = Some(self.desk.run(&format!("printf %s \"{file}\"")).success());
-        } else if command == "pintle dev" {
-            self.start_dev();
+        } else if command.starts_with("pintle dev") {
+            self.start_dev(command);
         } else {
             let has_cluster = self.desk.kubeconfig.is_some();
             assert!(has_cluster || !command.starts_with("kubectl"), "`{command}` has no cluster yet");
@@ -46,8 +49,8 @@ impl Reader {
         }
     }
 
-    fn start_dev(&mut self) {
-        let dev = Process::spawn(self.desk.shell("pintle dev"));
+    fn start_dev(&mut self, command: &str) {
+        let dev = Process::spawn(self.desk.shell(command));
         eventually_within(BUILD_TIME, "the first pass", || {
             assert!(dev.is_running(), "`pintle dev` has ended");
             dev.log.text().contains("default/hello |")
@@ -62,9 +65,7 @@ impl Reader {
             let kept = hunk.lines().filter(|line| !line.starts_with(mark));
             kept.map(|line| format!("{}\n", line.get(1..).unwrap_or_default())).collect()
         };
-        let (source, old, new) = (self.source(file), without('+'), without('-'));
-        assert_eq!(source.matches(&old).count(), 1, "{file} should hold this once:\n{old}");
-        fs::write(self.desk.dir.join(file), source.replace(&old, &new)).unwrap();
+        self.desk.edit(file, &without('+'), &without('-'));
     }
 
     fn expect(&self, line: &str) {
