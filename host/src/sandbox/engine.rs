@@ -59,6 +59,8 @@ impl Layout {
         config
             .strategy(if compiler == Compiler::Baseline { Strategy::Winch } else { Strategy::Cranelift })
             .wasm_backtrace_max_frames(MOST_FRAMES)
+            // Only a handle on the instance's globals, which tell a stack overflow.
+            .coredump_on_trap(true)
             .epoch_interruption(true)
             .wasm_memory64(false)
             .native_unwind_info(false)

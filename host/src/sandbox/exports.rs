@@ -42,7 +42,8 @@ macro_rules! call {
                 Some(instance) => instance,
                 None => instance.insert(guest.compiled.pre.instantiate_async(&mut *store).await?),
             };
-            interface.load(&mut *store, instance)?.$function(store, $($argument),*).await
+            let result = interface.load(&mut *store, instance)?.$function(&mut *store, $($argument),*).await;
+            result.map_err(|error| super::fault::mark_overflow(error, store))
         };
         let result = guest.timed(&slice, &*seam, pin!(call)).await;
         guest.finish(occupant, result.is_ok()).await;

@@ -1,4 +1,4 @@
-use wasmtime::Trap;
+use wasmtime::{AsContextMut, Trap, WasmCoreDump};
 
 use super::{
     bindings::Aborted,
@@ -13,6 +13,21 @@ pub struct Fault(pub String);
 
 /// Rust's stack is at the start of memory and grows down, so past its end the address wraps around to above this.
 const BELOW_THE_STACK: u64 = 0xf000_0000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the stack in the plugin's memory is full")]
+struct StackIsFull;
+
+/// A copy or a fill that is out of bounds has no address, so the stack pointer must tell. A small leaf function does not
+/// set that pointer, but its loads and stores have one.
+pub fn mark_overflow(error: wasmtime::Error, mut store: impl AsContextMut) -> wasmtime::Error {
+    let globals = error.downcast_ref::<WasmCoreDump>().map_or(&[][..], WasmCoreDump::globals);
+    let values = globals.iter().filter_map(|global| global.get(&mut store).i32());
+    let pointers = values.filter(|value| value % 16 == 0).map(|value| value.cast_unsigned().into());
+    let is_full = error.downcast_ref() == Some(&Trap::MemoryOutOfBounds)
+        && pointers.chain(fault_address(&error)).any(|address| address >= BELOW_THE_STACK);
+    if is_full { error.context(StackIsFull) } else { error }
+}
 
 pub fn explain(error: &wasmtime::Error, backtrace: &[String]) -> Fault {
     let cause = shorten(&error.root_cause().to_string(), 2000);
@@ -31,7 +46,7 @@ pub fn explain(error: &wasmtime::Error, backtrace: &[String]) -> Fault {
         let place = innermost.map(|name| format!(" in {name}")).unwrap_or_default();
         let text = trap.to_string();
         let cause = text.trim_start_matches("wasm trap: ");
-        match *trap == Trap::StackOverflow || fault_address(error) >= Some(BELOW_THE_STACK) {
+        match *trap == Trap::StackOverflow || error.is::<StackIsFull>() {
             true => format!("the plugin trapped{place}: stack overflow ({cause})"),
             false => format!("the plugin trapped{place}: {cause}"),
         }

@@ -46,7 +46,7 @@ fn kubes_types_and_the_usual_crates_work_and_crashes_explain_themselves() {
     for (mishap, told) in [
         ("Clock", "this build has no system clock: use `cx.now()`"),
         ("Panic", "is unlucky"),
-        ("Recursion", "trapped in apps::descend: stack overflow (call stack exhausted)"),
+        ("Recursion", ": stack overflow (call stack exhausted)"),
         ("LargeFrames", "stack overflow (out of bounds memory access)"),
         ("Terminal", "failed for good: keeping the app: it is past mending"),
         ("Causes", "failed: keeping the app: no login: no route"),
@@ -56,6 +56,7 @@ fn kubes_types_and_the_usual_crates_work_and_crashes_explain_themselves() {
         trial.wait_line(&[&format!("default/{name} | "), told]);
         trial.api.delete(APP, &name);
     }
+    trial.wait_line(&["    in apps::descend (", " times)"]);
     assert_eq!(trial.process.stop().code(), Some(143));
     let log = trial.process.log.text();
     let after_panic: Vec<_> =

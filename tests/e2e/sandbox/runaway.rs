@@ -18,6 +18,8 @@ fn each_misdeed_fails_its_pass_with_the_cause() {
     for (spec, cause) in [
         (step(json!({"do": "hoard"})), "more memory than its limit of 64Mi"),
         (step(json!({"do": "recurse"})), "stack overflow (call stack exhausted)"),
+        (step(json!({"do": "large frame"})), "stack overflow (out of bounds memory access)"),
+        (step(json!({"do": "stray"})), ": out of bounds memory access"),
         (step(json!({"do": "give up"})), "the rogue was told to give up"),
         (step(json!({"do": "create", "size": 9 * MI})), "more than 8Mi to the host at once"),
         (step(json!({"do": "log", "text": "x".repeat(1024), "size": 4096, "times": 100})), "more than 256Mi"),
