@@ -162,5 +162,6 @@ fn status_needs_its_own_permission_unless_a_crd_says_that_it_is_no_subresource()
     assert!(refusal.code() == ErrorCode::Forbidden && refusal.to_string().contains("add_crds"), "{refusal}");
 
     let crd = "\u{feff}# Sites\r\n---\r\nkind: CustomResourceDefinition\r\nspec: {group: example.com, names: {kind: Site}, versions: [name: v1]}\r\n---\r\n";
-    assert_eq!(cluster.add_crds(crd).reconcile("lab", "a").writes, ["patch Site lab/a"]);
+    let crd = crd.replace("spec: ", &format!("spec:\r\n{}  ", "# scope: Cluster\r\n".repeat(200)));
+    assert_eq!(cluster.add_crds(&crd).reconcile("lab", "a").writes, ["patch Site lab/a"]);
 }

@@ -13,7 +13,10 @@ pub struct Crds(BTreeMap<(String, String), bool>);
 impl Crds {
     #[track_caller]
     pub fn add(&mut self, yaml: &str) {
-        let documents: Vec<Value> = serde_saphyr::from_multiple(yaml.trim_start_matches('\u{feff}'))
+        // Or the parser refuses a long run of comments.
+        let options = serde_saphyr::options! { emit_comments: false };
+        let yaml = yaml.trim_start_matches('\u{feff}');
+        let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(yaml, options)
             .unwrap_or_else(|error| panic!("the CRDs are not YAML: {error}"));
         for crd in documents.iter().filter(|document| !document.is_null()) {
             assert!(

@@ -22,6 +22,8 @@ pub fn has_leading_zero(text: &str) -> Result<bool, YamlError> {
 fn read(text: &str, leading_zero_is_text: bool) -> Result<Vec<Value>, YamlError> {
     let options = serde_saphyr::options! {
         with_snippet: false,
+        // Or the parser keeps them, and refuses more than 32 in a row.
+        emit_comments: false,
         strict_booleans: true,
         legacy_octal_numbers: true,
         leading_zero_numbers_as_strings: leading_zero_is_text,
@@ -34,7 +36,11 @@ fn read(text: &str, leading_zero_is_text: bool) -> Result<Vec<Value>, YamlError>
 
 /// As client-go reads a kubeconfig: only the first document, with `yes` as true, and the last of a repeated key.
 pub fn first_document(bytes: Vec<u8>) -> Result<Value, YamlError> {
-    let options = serde_saphyr::options! { with_snippet: false, duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins };
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        emit_comments: false,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+    };
     let text = decode(bytes)?;
     let mut text = text.strip_prefix('\u{feff}').unwrap_or(&text).as_bytes();
     let first = serde_saphyr::read_with_options(&mut text, options).next();
@@ -56,4 +62,15 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, YamlError> {
 
 pub fn to_string(document: &impl Serialize) -> anyhow::Result<String> {
     Ok(serde_saphyr::to_string(document)?)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_block_that_is_commented_out_changes_nothing() {
+        let text = format!("replacements:\n{}- a\n", "# - source: {}\n".repeat(200));
+        let clean = serde_json::json!({"replacements": ["a"]});
+        assert_eq!(super::first_document(text.clone().into()).unwrap(), clean);
+        assert_eq!(super::documents(&text).unwrap(), [clean]);
+    }
 }

@@ -93,7 +93,10 @@ impl Credentials {
 
     fn parse(file: &[u8], name: &str) -> Result<Self, String> {
         let text = str::from_utf8(file).map_err(|_| "clouds.yaml is not UTF-8")?;
-        let file: File = serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+        // Or the parser refuses a long run of comments.
+        let options = serde_saphyr::options! { emit_comments: false };
+        let text = text.trim_start_matches('\u{feff}');
+        let file: File = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
             let line = error.location().map(|place| format!(" at line {}", place.line()));
             format!("clouds.yaml is malformed{}", line.unwrap_or_default())
         })?;

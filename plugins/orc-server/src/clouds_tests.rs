@@ -26,6 +26,12 @@ fn a_file_as_people_write_it_is_read() {
 }
 
 #[test]
+fn a_long_block_that_is_commented_out_changes_nothing() {
+    let cloud = "{auth: {auth_url: u, user_id: a, password: b, project_id: p}}";
+    assert_eq!(parse(&format!("\n{}    {cloud}", "# old: {}\n".repeat(200))).unwrap().auth_url, "u");
+}
+
+#[test]
 fn a_password_stays_as_it_was_written() {
     for password in
         ["123456", "0x1F", "1.50", "1_000", "true", "no", "2024-01-01", "123456789012345678901234567890"]
