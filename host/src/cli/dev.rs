@@ -56,6 +56,7 @@ pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<()>
         _ = signals.next() => Ok(()),
     };
     if let Some(plane) = plane {
+        super::logging::end();
         plane.stop().await;
     } else if let Some(fleet) = fleet.filter(|fleet| fleet.has_webhooks()) {
         // Its webhooks must not stay registered.

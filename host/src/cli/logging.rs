@@ -17,6 +17,7 @@ use tracing_subscriber::{
 };
 
 use self::filter::PluginFilter;
+pub use self::filter::end;
 use crate::{
     cluster::WRITE_LOG,
     util::text::{printable, printable_lines},

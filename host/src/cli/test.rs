@@ -65,8 +65,9 @@ pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<Exi
         code
     }
     .await;
-    plane.stop().await;
     let files = receipt.files().await;
+    super::logging::end();
+    plane.stop().await;
     if !files.is_empty() {
         let list: String = files.iter().map(|file| format!("\n{}", file.display())).collect();
         tell(format!("These passes failed. `pintle replay FILE` runs one again:{list}"));

@@ -32,6 +32,7 @@ fn the_command_meets_a_running_plugin_and_its_exit_code_is_passed_on() {
         "its webhook has set the replicas: {}",
         output.stderr
     );
+    assert!(!output.stderr.contains("WARN"), "the cluster's end is no trouble: {}", output.stderr);
     let kubeconfig = fs::read_to_string(desk.dir.join("kubeconfig-path")).unwrap();
     assert!(!fs::exists(kubeconfig.trim()).unwrap(), "the cluster is gone");
 }

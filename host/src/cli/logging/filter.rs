@@ -1,6 +1,9 @@
 //! The host's log filter, overruled by a Plugin's `spec.logLevel` for the lines that name it.
 
-use std::fmt::Debug;
+use std::{
+    fmt::Debug,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use tracing::{
     Event, Level, Metadata, Subscriber,
@@ -16,6 +19,13 @@ use tracing_subscriber::{
 use crate::{cluster::WRITE_LOG, util::log_levels};
 
 pub struct PluginFilter(pub EnvFilter);
+
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// For a command that is about to remove its throwaway cluster, of which every watch would warn.
+pub fn end() {
+    HAS_ENDED.store(true, Ordering::Relaxed);
+}
 
 fn names_plugin(site: &Metadata<'_>) -> bool {
     site.is_event()
@@ -36,6 +46,9 @@ impl<S: Subscriber> Filter<S> for PluginFilter {
     }
 
     fn event_enabled(&self, event: &Event<'_>, context: &Context<'_, S>) -> bool {
+        if HAS_ENDED.load(Ordering::Relaxed) {
+            return false;
+        }
         let (site, mut own) = (event.metadata(), OwnLevel(None));
         if names_plugin(site) {
             event.record(&mut own);
