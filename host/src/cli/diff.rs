@@ -196,8 +196,7 @@ fn desired(args: &Args, installed: Option<Plugin>, program: &Program) -> Desired
     let mut plugin =
         installed.unwrap_or_else(|| Plugin::new(&program.manifest.name.replace('_', "-"), asked()));
     let PluginSpec { permissions, rollout, .. } = &mut plugin.spec;
-    permissions.http.get_or_insert_default().origins.extend(args.origin.clone());
-    permissions.remote_clusters.get_or_insert_default().origins.extend(args.origin.clone());
+    permissions.add_origins(&args.origin);
     rollout.preview_http.extend(args.preview_http.clone());
     Desired { plugin, invalid: None, home: Home::Yaml(".".into()) }
 }

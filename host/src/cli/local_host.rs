@@ -20,7 +20,7 @@ use crate::{
     cluster::Client,
     controller::{Pass, PassHooks},
     loader::Loader,
-    model::status::Reason,
+    model::{origin::Origin, status::Reason},
     rollout::{Desired, Fleet, Host, files},
     sandbox::Outcome,
     serve::webhooks::Server,
@@ -38,6 +38,9 @@ pub struct ProjectArgs {
     /// The plugin's settings: a JSON or YAML object, or @FILE
     #[arg(long, value_name = "OBJECT")]
     settings: Option<String>,
+    /// Grant this origin, for HTTP and remote clusters; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    origin: Vec<Origin>,
     /// Run Kubernetes' garbage collector and namespace controller in the throwaway cluster
     #[arg(long)]
     pub garbage_collector: bool,
@@ -84,6 +87,7 @@ impl ProjectArgs {
     pub fn desired(&self, component: &Path) -> Result<Desired> {
         let mut desired = files::bare(component)?;
         desired.plugin.spec.settings = options::settings(self.settings.as_deref())?;
+        desired.plugin.spec.permissions.add_origins(&self.origin);
         Ok(desired)
     }
 

@@ -286,6 +286,12 @@ impl Permissions {
         }
     }
 
+    /// For HTTP and for remote clusters.
+    pub fn add_origins(&mut self, origins: &[Origin]) {
+        self.http.get_or_insert_default().origins.extend_from_slice(origins);
+        self.remote_clusters.get_or_insert_default().origins.extend_from_slice(origins);
+    }
+
     pub fn namespace_labels(&self) -> Result<Option<Selector>, FieldError> {
         let field = "spec.permissions.namespaceSelector";
         match self.namespace_selector.as_ref().map(LabelSelector::parse).transpose() {

@@ -85,7 +85,13 @@ impl Desired {
 
     pub fn permissions(&self, manifest: &Manifest) -> Cow<'_, Permissions> {
         match self.home {
-            Home::CommandLine(_) => Cow::Owned(Permissions::asked_by(manifest)),
+            Home::CommandLine(_) => {
+                let mut permissions = Permissions::asked_by(manifest);
+                if let Some(given) = &self.plugin.spec.permissions.http {
+                    permissions.add_origins(&given.origins);
+                }
+                Cow::Owned(permissions)
+            }
             _ => Cow::Borrowed(&self.plugin.spec.permissions),
         }
     }

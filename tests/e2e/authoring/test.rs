@@ -2,9 +2,10 @@
 
 use std::fs;
 
-use pintle_tests::{example, fixture, repository};
+use pintle_tests::{Value, example, fixture, json, repository};
 
-use super::desk::Desk;
+use super::{desk::Desk, trial::Trial};
+use crate::capabilities::listener::Listener;
 
 #[test]
 fn the_command_meets_a_running_plugin_and_its_exit_code_is_passed_on() {
@@ -35,6 +36,26 @@ fn the_command_meets_a_running_plugin_and_its_exit_code_is_passed_on() {
     assert!(!output.stderr.contains("WARN"), "the cluster's end is no trouble: {}", output.stderr);
     let kubeconfig = fs::read_to_string(desk.dir.join("kubeconfig-path")).unwrap();
     assert!(!fs::exists(kubeconfig.trim()).unwrap(), "the cluster is gone");
+}
+
+#[test]
+fn the_plugin_may_call_the_origins_that_are_named_and_no_other() {
+    let (desk, [named, other]) = (Desk::new(), [Listener::ok(None), Listener::ok(None)]);
+    fs::create_dir(desk.dir.join("crds")).unwrap();
+    fs::copy(repository().join("tests/fixtures/caller/crd.yaml"), desk.dir.join("crds/chores.yaml")).unwrap();
+    let plugin = format!("--plugin '{}' --settings '{{http: true}}'", fixture("caller").display());
+    let trial = Trial::start(&desk, &format!("{plugin} --origin {}", named.origin));
+
+    let (kind, steps) =
+        (("test.pintle.dev/v1", "Chore"), [&named, &other].map(|at| json!({"http": {"url": at.origin}})));
+    trial
+        .api
+        .create(json!({"apiVersion": kind.0, "kind": kind.1, "metadata": {"name": "a"}, "steps": steps}));
+
+    let chore = trial.api.wait_for(kind, "a", |chore| chore["status"]["results"].is_string());
+    let results: Value = serde_json::from_str(chore["status"]["results"].as_str().unwrap()).unwrap();
+    assert!(results[0]["ok"].is_object() && results[1]["code"] == "Forbidden", "{results}");
+    assert_eq!((named.calls().len(), other.connections()), (1, 0));
 }
 
 #[test]
