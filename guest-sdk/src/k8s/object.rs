@@ -83,9 +83,10 @@ impl<T: Resource + HasMetadata> ObjectExt for T {}
 
 impl<T: ObjectExt> Owner<ObjectMeta> for T {
     fn as_owner(&self) -> crate::OwnerReference {
+        let kind = <T as Resource>::KIND;
         crate::OwnerReference {
-            api_version: T::KIND.api_version().into(),
-            kind: T::KIND.name().into(),
+            api_version: kind.api_version().into(),
+            kind: kind.name().into(),
             name: self.name().into(),
             uid: of(self).uid.clone().unwrap_or_default(),
             controller: true,
