@@ -29,7 +29,7 @@ use crate::{
         manifest::{Manifest, Role},
         plugin::{Limits, Permissions, Plugin, PluginSpec},
         rollout::Rollout,
-        rules::{self, Rule, Verb},
+        rules::{self, Rule},
         settings,
     },
     rollout::webhooks::{Address, configuration_name},
@@ -156,11 +156,8 @@ fn permissions(args: &Args, manifest: &Manifest) -> Result<Permissions> {
     };
     granted.conversion.retain(|_| args.may_convert());
     // For the host's own Events on objects that fail.
-    let asked = rules::Permissions::of(&granted.rules);
-    if manifest.role == Role::Controller
-        && ![Verb::Create, Verb::Patch].iter().all(|verb| asked.allow(*verb, "", "events", ""))
-    {
-        granted.rules.push(roles::events());
+    if manifest.role == Role::Controller && !rules::Permissions::of(&granted.rules).allow_events() {
+        granted.rules.push(Rule::events());
     }
     let (http, remote) = (granted.http.as_mut(), granted.remote_clusters.as_mut());
     for (origins, given, flag) in [

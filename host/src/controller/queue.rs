@@ -240,7 +240,6 @@ impl<C: Clone> Queue<C> {
                 entry.state = State::Timed { due: now + delay, wake };
                 self.timers.insert((now + delay, key.clone()));
             }
-
             (None, None) if entry.failures == 0 => {
                 self.entries.remove(key);
                 if self.entries.len() * 8 < self.entries.capacity() && self.entries.capacity() > 1024 {

@@ -63,7 +63,6 @@ impl Work {
         self.state.lock().1 == 0
     }
 
-    /// See [`Queue::resume`].
     pub fn wake(&self, key: &Key, change: &Change) {
         let may_be_damped = self.state.lock().0.may_be_damped_next(key);
         let cause = if may_be_damped { Cause::with_fields(change) } else { Cause::of(change) };

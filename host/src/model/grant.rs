@@ -130,9 +130,7 @@ impl Grant {
             Some(_) => Default::default(),
             None => granted_webhooks(manifest, granted, namespaces.is_none() && namespace_labels.is_none()),
         };
-        let rules = Permissions::granted_by(&granted.rules);
-        let covers_events =
-            [Verb::Create, Verb::Patch].iter().all(|verb| rules.allow(*verb, "", "events", ""));
+        let covers_events = Permissions::granted_by(&granted.rules).allow_events();
         let mut scope = |asked, granted, namespaces, field| {
             let (asked, granted) = (Permissions::of(asked), Permissions::granted_by(granted));
             let (permissions, missing) = asked.narrowed_to(&granted);

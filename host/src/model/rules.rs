@@ -20,6 +20,18 @@ pub struct Rule {
     pub resource_names: Vec<String>,
 }
 
+impl Rule {
+    /// The host writes every Event through the core group, and counts a repeat with a patch.
+    pub fn events() -> Self {
+        Self {
+            api_groups: vec![String::new()],
+            resources: vec!["events".into()],
+            verbs: vec!["create".into(), "patch".into()],
+            resource_names: Vec::new(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verb {
     Get,
@@ -155,6 +167,11 @@ impl Permissions {
             }
         }
         (Self(allowed), missing)
+    }
+
+    /// Whether they cover [`Rule::events`].
+    pub fn allow_events(&self) -> bool {
+        [Verb::Create, Verb::Patch].into_iter().all(|verb| self.allow(verb, "", "events", ""))
     }
 
     pub fn allow(&self, verb: Verb, group: &str, resource: &str, name: &str) -> bool {

@@ -1,5 +1,10 @@
+use std::path::Path;
+
+use anyhow::anyhow;
 use serde::Serialize;
 use serde_json::Value;
+
+use super::{file, units::Size};
 
 #[derive(Debug, thiserror::Error)]
 pub enum YamlError {
@@ -12,6 +17,12 @@ pub enum YamlError {
 /// The non-empty documents of a YAML or JSON text. An error gives the line, but never quotes it. As for kubectl, `0644` is octal.
 pub fn documents(text: &str) -> Result<Vec<Value>, YamlError> {
     read(text, false)
+}
+
+/// The same of a file, which an error names.
+pub fn documents_in(path: &Path, limit: Size) -> anyhow::Result<Vec<Value>> {
+    let documents = decode(file::read(path, limit)?).and_then(|text| documents(&text));
+    documents.map_err(|why| anyhow!("{}: {why}", path.display()))
 }
 
 /// Whether it has a plain number that starts with a zero, which may have been meant as octal, decimal or text.

@@ -87,7 +87,7 @@ impl Roles<'_> {
         for_host.entry(account.namespace.clone()).or_default().push(impersonate);
         let mut for_account = self.place(asked.iter());
         if self.has_events_elsewhere(manifest, &asked) {
-            for_account.entry(FALLBACK_NAMESPACE.into()).or_default().push(events());
+            for_account.entry(FALLBACK_NAMESPACE.into()).or_default().push(Rule::events());
         }
         let name = format!("pintle:account:{}", self.plugin);
         let bound = for_account.iter().flat_map(|(namespace, rules)| {
@@ -146,10 +146,6 @@ pub fn configuration_kinds(manifest: &Manifest) -> impl Iterator<Item = &str> {
     kinds
         .filter(|(_, mutating)| manifest.webhooks.iter().any(|webhook| webhook.mutating == *mutating))
         .map(|(kind, _)| kind)
-}
-
-pub fn events() -> Rule {
-    rule("", "events", &["create", "patch"], [])
 }
 
 fn rule<'n>(group: &str, resource: &str, verbs: &[&str], names: impl IntoIterator<Item = &'n str>) -> Rule {

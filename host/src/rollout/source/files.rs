@@ -128,9 +128,8 @@ pub fn bare(path: &Path) -> Result<Desired> {
 
 /// Other kinds, such as the roles that `pintle scaffold` prints beside a Plugin, are passed over.
 fn read_yaml(path: &Path) -> Result<(Vec<Desired>, Vec<Arc<Policy>>)> {
-    let documents = yaml::decode(file::read(path, LARGEST_YAML)?).and_then(|text| yaml::documents(&text));
     let (mut wanted, mut policies) = (Vec::new(), Vec::new());
-    for (document, number) in documents.map_err(|why| anyhow!("{}: {why}", path.display()))?.iter().zip(1..) {
+    for (document, number) in yaml::documents_in(path, LARGEST_YAML)?.iter().zip(1..) {
         let place = || format!("{}, document {number}", path.display());
         let items = document["items"].as_array().filter(|_| document["kind"] == "List");
         for document in items.map_or(std::slice::from_ref(document), Vec::as_slice) {

@@ -7,13 +7,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use crate::{
     cluster::{Action, Client, Objects, Resource, Write},
     model::{Kind, PatchType, manifest::Manifest, names},
-    util::{file, units::Size, yaml},
+    util::{units::Size, yaml},
 };
 
 /// A new CRD takes a moment to be served.
@@ -38,10 +38,8 @@ impl Applier {
 
     /// Applies every object in a file, and names them.
     pub async fn file(&mut self, path: &Path) -> Result<Vec<String>> {
-        let documents =
-            yaml::decode(file::read(path, Size::mebibytes(8))?).and_then(|text| yaml::documents(&text));
         let mut applied = Vec::new();
-        for document in documents.map_err(|why| anyhow!("{}: {why}", path.display()))? {
+        for document in yaml::documents_in(path, Size::mebibytes(8))? {
             applied.push(
                 self.object(&document, true)
                     .await

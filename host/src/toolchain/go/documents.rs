@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use crate::util::{file, units::Size, yaml};
+use crate::util::{units::Size, yaml};
 
 const LARGEST_FILE: Size = Size::mebibytes(32);
 
@@ -70,8 +70,7 @@ impl Sort {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Value>> {
-    let documents = yaml::decode(file::read(path, LARGEST_FILE)?).and_then(|text| yaml::documents(&text));
-    documents.with_context(|| path.display().to_string())
+    yaml::documents_in(path, LARGEST_FILE)
 }
 
 pub fn files(path: &Path) -> Result<Vec<PathBuf>> {

@@ -66,19 +66,11 @@ pub fn rules(roles: &[Document], warnings: &mut Vec<String>) -> Result<Vec<Rule>
         }
         rules.extend(role.rules.into_iter().filter_map(|rule| convert(rule, &mut warn)));
     }
-    // The host writes every Event through the core group, and counts a repeat with a patch.
-    let allows = |group: &str, verb| model::rules::Permissions::of(&rules).allow(verb, group, "events", "");
-    if (allows("", Verb::Create) || allows("events.k8s.io", Verb::Create))
-        && !(allows("", Verb::Create) && allows("", Verb::Patch))
-    {
-        let [api_groups, resources, verbs] = [&[""][..], &["events"], &["create", "patch"]].map(owned);
-        rules.push(Rule { api_groups, resources, verbs, resource_names: Vec::new() });
-    }
+    let asked = model::rules::Permissions::of(&rules);
+    let makes_events =
+        ["", "events.k8s.io"].iter().any(|group| asked.allow(Verb::Create, group, "events", ""));
+    rules.extend((makes_events && !asked.allow_events()).then(Rule::events));
     Ok(rules)
-}
-
-fn owned(texts: &[&str]) -> Vec<String> {
-    texts.iter().map(|text| (*text).into()).collect()
 }
 
 fn convert(rule: RoleRule, warn: &mut impl FnMut(String)) -> Option<Rule> {
@@ -100,7 +92,8 @@ fn convert(rule: RoleRule, warn: &mut impl FnMut(String)) -> Option<Rule> {
     }
     // A cached get needs only `list` natively, and that shows every object anyway.
     let is_asked = |verb: &Verb| has(verb.as_str()) || (*verb == Verb::Get && has("list"));
-    let verbs = owned(&Verb::ALL.into_iter().filter(is_asked).map(Verb::as_str).collect::<Vec<_>>());
+    let verbs: Vec<String> =
+        Verb::ALL.into_iter().filter(is_asked).map(|verb| verb.as_str().into()).collect();
     let is_empty = api_groups.is_empty() || resources.is_empty() || verbs.is_empty();
     (!is_empty).then_some(Rule { api_groups, resources, verbs, resource_names })
 }
