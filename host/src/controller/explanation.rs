@@ -24,7 +24,7 @@ type Account = (ObjectState, String);
 
 pub async fn of(mapper: &Mapper, key: &Key, is_suspended: bool) -> Explanation {
     let (own, revision) = (mapper.reconciler(), &mapper.revision);
-    let (position, last_pass) =
+    let (position, mut last_pass) =
         (mapper.work.position(key), mapper.history.last_pass(key, revision.shadow.is_some()));
     let mut next_pass_at = None;
     let excluded = match outside_namespaces(own, key.namespace()) {
@@ -65,7 +65,10 @@ pub async fn of(mapper: &Mapper, key: &Key, is_suspended: bool) -> Explanation {
             }
         }
         (_, Some(Position::Held) | None) => {
-            at_rest(own, key, last_pass.as_ref().map(|pass| pass.error.is_some()))
+            let account = at_rest(own, key, last_pass.as_ref().map(|pass| pass.error.is_some()));
+            // The cache loses a deleted object a moment before the history does.
+            last_pass.take_if(|_| account.0 == ObjectState::NotFound);
+            account
         }
     };
     Explanation {
