@@ -10,6 +10,8 @@ imagePullSecrets: []
 # One is the leader; the others are standbys, which serve lookups and webhooks too.
 replicas: 2
 leaseDuration: 15s
+# Into how many shards the objects of Plugins with spec.sharding are divided, for the replicas to share. 0: none.
+shards: 0
 
 # Run only the Plugins with these labels, as in `team=metal`. Empty: all.
 selector: ""

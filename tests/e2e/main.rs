@@ -21,6 +21,7 @@ mod rollouts;
 mod run;
 mod sandbox;
 mod server_binding;
+mod shards;
 mod siderolink_annotator;
 mod signing;
 mod webhooks;

@@ -190,3 +190,8 @@ pub fn condition<'v>(object: &'v Value, r#type: &str) -> &'v Value {
 pub fn percentile(key: &str) -> u32 {
     u32::from_be_bytes(*digest(&SHA256, key.as_bytes()).as_ref().first_chunk().unwrap()) % 100
 }
+
+/// The shard of a key, or under `sharding: namespace` of a namespace.
+pub fn shard(hashed: &str, count: u32) -> u32 {
+    u32::from_be_bytes(*digest(&SHA256, hashed.as_bytes()).as_ref().last_chunk().unwrap()) % count
+}

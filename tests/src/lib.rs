@@ -17,6 +17,7 @@
 mod accounts;
 mod api;
 mod background;
+pub mod chaos;
 mod cli;
 mod cluster;
 mod command;

@@ -14,6 +14,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of {{ $labels.job }} holds its Lease, so no controller runs.
+      - alert: PintleShardsUnowned
+        expr: >-
+          max by (namespace, job) (pintle_shards) > 0
+          unless max by (namespace, job) (pintle_shards) <= count by (namespace, job) (pintle_shard_owned)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Some shards of {{ $labels.job }} have no replica, so their objects are not reconciled.
       - alert: PintlePluginNotReady
         expr: >-
           min by (namespace, job, plugin)

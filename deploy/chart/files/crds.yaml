@@ -456,6 +456,16 @@ spec:
                   Makes every pass a dry run beside the controller in charge. Status counts the
                   objects on which they disagree.
                 type: boolean
+              sharding:
+                description: |-
+                  Divides the objects among the replicas of a host that has --shards, by a hash of their namespace, or of their
+                  namespace and name (key). Omitted: the leader has them all.
+                enum:
+                - namespace
+                - key
+                - null
+                nullable: true
+                type: string
               shareKind:
                 description: Lets this plugin reconcile the same objects as another that also sets it.
                 type: boolean
@@ -1202,6 +1212,47 @@ spec:
                   unsettled:
                     default: 0
                     description: Objects for which it would write something, but which may still be changing.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
+              sharding:
+                description: How the host's replicas share the plugin's objects.
+                nullable: true
+                properties:
+                  by:
+                    description: >-
+                      What is hashed. Omitted while every replica stops its passes, so that this can
+                      change.
+                    enum:
+                    - namespace
+                    - key
+                    - null
+                    nullable: true
+                    type: string
+                  canary:
+                    description: Whether the replicas are to give the candidate its share.
+                    type: boolean
+                  replicas:
+                    description: The replicas that have shards.
+                    items:
+                      properties:
+                        name:
+                          description: As in the holderIdentity of its shards' Leases. It starts with the pod's name.
+                          type: string
+                        shards:
+                          description: How many shards it has.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - name
+                      - shards
+                      type: object
+                    type: array
+                  shards:
+                    default: 0
+                    description: How many shards there are.
                     format: uint32
                     minimum: 0.0
                     type: integer

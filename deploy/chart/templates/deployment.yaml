@@ -82,6 +82,9 @@ spec:
             - --leader-elect
             - --lease-name={{ include "pintle.name" . }}
             - --lease-duration={{ .Values.leaseDuration }}
+            {{- with .Values.shards }}
+            - --shards={{ int . }}
+            {{- end }}
             {{- with .Values.selector }}
             - {{ print "--selector=" . | quote }}
             {{- end }}

@@ -42,6 +42,12 @@ rules:
   {{- end }}
 {{- end }}
 
+{{- define "pintle.role.shards" }}
+rules:
+  # Each replica has a Lease of its own, under a random name, and the shards' are watched by label.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list, watch, create, update, patch, delete]}
+{{- end }}
+
 {{- define "pintle.role.events" }}
 # Events about Plugins, which are cluster-scoped, live in this namespace.
 rules:
@@ -58,6 +64,7 @@ metadata: {{- include "pintle.metadata" . | nindent 2 }}
 {{- /* The host's own needs are bound directly, so that a new pod need not wait for aggregation. */}}
 {{- $roles := dict "host" "" "plugins" "" "lease" .Release.Namespace "events" "default" }}
 {{- if (.Values.webhooks).enabled }}{{ $_ := set $roles "webhooks" .Release.Namespace }}{{ end }}
+{{- if .Values.shards }}{{ $_ := set $roles "shards" .Release.Namespace }}{{ end }}
 {{- range $purpose, $namespace := $roles }}
 {{- include "pintle.boundRole" (list $ $purpose $namespace (include (print "pintle.role." $purpose) $)) }}
 {{- end }}

@@ -31,8 +31,9 @@ pub struct CallState {
 
 impl CallState {
     pub fn new(capabilities: &Arc<Capabilities>, key: &Key, purpose: Purpose) -> Self {
-        let (settings, context) =
-            (capabilities.settings.current(), CallContext::new(&capabilities.terms, key, purpose));
+        let (settings, fence) =
+            (capabilities.settings.current(), capabilities.cluster.client.api.fence.clone());
+        let context = CallContext::new(&capabilities.terms, key, purpose, fence);
         Self {
             capabilities: capabilities.clone(),
             cluster: Usage::new(&context, &settings),

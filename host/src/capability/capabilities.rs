@@ -46,7 +46,7 @@ impl Capabilities {
         let terms = Arc::new(terms);
         Self {
             events: Events::new(&client.api, &terms),
-            http: Http::new(roots, client.api.fence.clone()),
+            http: Http::new(roots),
             log: Logger::new(&terms.grant.plugin),
             state: State::new(terms.limits.state()),
             cluster: Cluster::new(terms.clone(), client, views),

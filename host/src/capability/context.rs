@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::Reach;
 use crate::{
+    cluster::Fence,
     model::{
         CallError, Code, Key,
         grant::{Attempt, Denial, Grant},
@@ -84,15 +85,17 @@ pub struct CallContext {
     pub terms: Arc<Terms>,
     pub key: Key,
     pub purpose: Purpose,
+    /// The leader's, or that of the key's shard.
+    pub fence: Fence,
     deadline: Instant,
 }
 
 impl CallContext {
-    pub fn new(terms: &Arc<Terms>, key: &Key, purpose: Purpose) -> Self {
+    pub fn new(terms: &Arc<Terms>, key: &Key, purpose: Purpose, fence: Fence) -> Self {
         let timeout = terms.limits.timeout().0;
         let deadline =
             Instant::now() + if let Purpose::Webhook(left) = purpose { left.min(timeout) } else { timeout };
-        Self { terms: terms.clone(), key: key.clone(), purpose, deadline }
+        Self { terms: terms.clone(), key: key.clone(), purpose, fence, deadline }
     }
 
     /// The name of the controller that it is for, if that has one.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     cluster::{
-        Api,
+        Api, Fence,
         events::{Recorder, Subject},
     },
     model::{
@@ -75,15 +75,23 @@ impl Events {
     }
 
     /// A warning of the host's about a reconciled object, if the Plugin grants Events there.
-    pub fn warn(&self, terms: &Terms, subject: &Subject, reason: &str, message: &str) {
+    pub fn warn(&self, terms: &Terms, fence: &Fence, subject: &Subject, reason: &str, message: &str) {
         if terms.grant.has_host_events && terms.reach.has(subject.key.namespace()) {
-            self.of_host.record_with(subject, true, reason, message, &json!({}));
+            self.of_host.record_with(subject, true, reason, message, &json!({}), fence);
         }
     }
 
     /// Comes after [`Events::check`].
-    pub fn emit(&self, subject: &Subject, warning: bool, reason: &str, message: &str, options: EventOptions) {
-        self.of_plugin.record_with(subject, warning, reason, message, &options.extra());
+    pub fn emit(
+        &self,
+        fence: &Fence,
+        subject: &Subject,
+        warning: bool,
+        reason: &str,
+        message: &str,
+        options: EventOptions,
+    ) {
+        self.of_plugin.record_with(subject, warning, reason, message, &options.extra(), fence);
     }
 }
 

@@ -12,7 +12,6 @@ use super::{
     arguments::{invalid, options},
 };
 use crate::{
-    cluster::Fence,
     model::{CallError, Code, manifest::Role},
     sandbox::{HttpRequest, HttpResponse},
     util::{
@@ -38,7 +37,6 @@ const RESERVED_HEADERS: [&str; 7] = [
 /// One revision's connections, so that none is shared with another plugin.
 pub struct Http {
     roots: Roots,
-    fence: Fence,
     clients: Mutex<HashMap<Tls, Client>>,
 }
 
@@ -61,8 +59,8 @@ enum Trust {
 }
 
 impl Http {
-    pub fn new(roots: Roots, fence: Fence) -> Self {
-        Self { roots, fence, clients: Mutex::default() }
+    pub fn new(roots: Roots) -> Self {
+        Self { roots, clients: Mutex::default() }
     }
 
     pub fn roots(&self) -> &Roots {
@@ -113,7 +111,7 @@ impl Http {
 
         context.pace().await?;
         if terms.manifest.role == Role::Controller {
-            self.fence.check()?;
+            context.fence.check()?;
         }
         terms.stats.http_requests.inc();
         let mut response = builder.body(request.body).send().await.map_err(failed)?;

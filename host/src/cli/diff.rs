@@ -83,6 +83,7 @@ pub async fn main(args: Args) -> Result<ExitCode> {
         review_interval: Duration::MAX,
         lease: None,
         peers: None,
+        shards: None,
         address: None,
         webhooks: None,
         leading: tokio::sync::watch::channel(false).1,

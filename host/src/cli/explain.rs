@@ -140,12 +140,15 @@ fn reachable(hosted: &[(String, Option<std::net::SocketAddr>)], has_token: bool)
 }
 
 fn text(explanation: &Explanation, key: &Key) -> String {
-    let Explanation { plugin, controller, revision, state, message, next_pass_at, last_pass } = explanation;
+    let Explanation { plugin, controller, revision, shard, replica, state, message, next_pass_at, last_pass } =
+        explanation;
     let mut rows = vec![
         ("Object:", key.to_string()),
         ("Plugin:", plugin.clone()),
         ("Controller:", controller.clone()),
         ("Revision:", revision.clone()),
+        ("Shard:", shard.map(|shard| shard.to_string()).unwrap_or_default()),
+        ("Replica:", replica.clone()),
         ("State:", format!("{state:?}: {message}")),
     ];
     rows.extend(

@@ -108,6 +108,7 @@ impl ProjectArgs {
         let host = Host {
             lease: None,
             peers: None,
+            shards: None,
             address: None,
             webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
             client,

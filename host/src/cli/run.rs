@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
+use futures::future::OptionFuture;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
@@ -19,12 +20,12 @@ use super::{
     webhook_options::WebhookArgs,
 };
 use crate::{
-    cluster::{Client, Election, Peers},
+    cluster::{Client, Election, Shards},
     controller::{Archive, PassHooks},
     json::selector::Selector,
-    model::{names, plugin},
+    model::{names, sharding::MOST_SHARDS},
     registry,
-    rollout::{Fleet, Host, files, resources},
+    rollout::{Fleet, Host, Replica, files, resources},
     serve,
     util::units::{Size, Span},
 };
@@ -66,6 +67,9 @@ pub struct Args {
     /// How long a standby waits for a silent leader. The leader stops writing after two thirds of it
     #[arg(long, env = "PINTLE_LEASE_DURATION", value_name = "DURATION", default_value = "15s")]
     lease_duration: Span,
+    /// Divide the objects of the Plugins that have spec.sharding into this many shards, which the replicas share
+    #[arg(long, env = "PINTLE_SHARDS", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(MOST_SHARDS)))]
+    shards: Option<u32>,
     /// The level is set with PINTLE_LOG, such as PINTLE_LOG=debug
     #[arg(long, env = "PINTLE_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     log_format: logging::Format,
@@ -121,7 +125,24 @@ impl Args {
         })
     }
 
-    async fn election(&self, client: &Client) -> Result<Option<Election>> {
+    fn check_shards(&self) -> Result<()> {
+        if self.shards.is_some() {
+            ensure!(self.leader_elect, "--shards needs --leader-elect");
+            ensure!(
+                self.files.is_empty(),
+                "--shards needs the cluster's Plugin resources, not files, since the replicas follow their status"
+            );
+            let longest = Shards::longest_name();
+            ensure!(
+                self.lease_name().len() <= longest,
+                "with --shards, --lease-name may have at most {longest} characters"
+            );
+        }
+        Ok(())
+    }
+
+    /// `None` without leader election.
+    async fn replica(&self, client: &Client) -> Result<Option<Replica>> {
         if !self.leader_elect {
             return Ok(None);
         }
@@ -129,7 +150,9 @@ impl Args {
         names::check_name(&name).map_err(|why| anyhow!("--lease-name: {why}"))?;
         let allowed = Span::seconds(2)..=Span::seconds(3600);
         ensure!(allowed.contains(&self.lease_duration), "--lease-duration must be between 2s and 1h");
-        Ok(Some(Election::new(client, &name, self.lease_duration.0, &self.selector).await?))
+        let mut election = Election::new(client, &name, self.lease_duration.0, &self.selector).await?;
+        election.shards = self.shards;
+        Replica::join(client, election, self.webhooks.webhook_listen.is_some()).await.map(Some)
     }
 }
 
@@ -156,6 +179,7 @@ pub fn main(args: Args) -> Result<ExitCode> {
 }
 
 async fn run(args: Args) -> Result<()> {
+    args.check_shards()?;
     let loader = args.loading.loader()?;
     let connect =
         async || args.cluster.connect().await.inspect(|client| loader.read_pull_secrets_from(client));
@@ -166,20 +190,20 @@ async fn run(args: Args) -> Result<()> {
         Some(client) => client,
         None => connect().await?,
     };
-    let mut election = args.election(&client).await?;
-    let (leads, leading) = watch::channel(election.is_none());
-    let term = election.as_ref().map(|election| (election.lease(), args.lease_duration.0));
-    let webhooks = args.webhooks.open(&client, &args.lease_name(), term).await?;
+    let mut replica = args.replica(&client).await?;
+    let (leads, leading) = watch::channel(replica.is_none());
+    let roster = replica.as_ref().and_then(|replica| replica.roster.clone());
+    let webhooks = args.webhooks.open(&client, &args.lease_name(), roster).await?;
     let listener = serve::listen(args.listen).await?;
     let ip = args.advertise_address.or(Some(args.listen.ip()).filter(|ip| !ip.is_unspecified()));
     let address = ip.zip(listener.local_addr().ok()).map(|(ip, bound)| SocketAddr::new(ip, bound.port()));
-    election.iter_mut().for_each(|election| election.address = address);
     let host = Host {
         address,
-        peers: election.as_ref().map(|election| Peers::new(&client.api, &election.lease())).transpose()?,
+        peers: replica.as_mut().map(|replica| replica.introduce(address)).transpose()?,
+        shards: replica.as_ref().and_then(|replica| replica.shards.clone()),
         leading,
         webhooks: webhooks.as_ref().map(|(_, endpoint)| endpoint.clone()),
-        lease: election.as_ref().map(Election::lease),
+        lease: replica.as_ref().map(|replica| replica.election.lease()),
         roots: args.loading.common.registries.roots()?,
         client,
         loader,
@@ -194,6 +218,7 @@ async fn run(args: Args) -> Result<()> {
     let webhooks = webhooks
         .map(|(listener, endpoint)| serve::webhooks::Server::start(listener, endpoint, &fleet))
         .transpose()?;
+    replica.iter().for_each(|replica| replica.start(&fleet));
     let follow = async {
         if args.files.is_empty() {
             resources::follow(&fleet, args.selector).await
@@ -201,53 +226,46 @@ async fn run(args: Args) -> Result<()> {
             files::follow(&fleet, &args.files).await
         }
     };
-    let mut lead = Box::pin(lead(election.as_ref(), &fleet.host.client, &leads));
+    let mut lead = Box::pin(async {
+        match &replica {
+            Some(replica) => replica.lead(&leads).await,
+            None => std::future::pending().await,
+        }
+    });
+    let mut follow = Box::pin(follow);
     // `follow` comes first, so that it has its turn when `lead` yields.
     tokio::select! {
         biased;
-        result = follow => result?,
+        result = &mut follow => result?,
         result = &mut server => result??,
         result = &mut lead => result?,
         () = told_to_stop() => {}
     }
     tracing::info!("draining");
     let (is_leading, draining_since) = (fleet.host.is_leading(), Instant::now());
+    // They would end with their plugins, before the next owner is told how far they have got.
+    let watches = fleet.host.client.watches.all();
+    drop(follow);
+    let release_shards = OptionFuture::from(fleet.host.shards.as_deref().map(Shards::leave));
     tokio::select! {
-        () = fleet.drain() => {}
+        _ = async { tokio::join!(release_shards, fleet.drain()) } => {}
         result = &mut lead, if is_leading => result?,
         () = told_to_stop() => bail!("stopped before the passes under way had ended"),
         () = tokio::time::sleep(DRAIN) => bail!("passes were still under way after {DRAIN:?}"),
     }
     drop(lead);
     // The Lease may have been won a moment ago, before this replica began to lead.
-    if let Some(election) = &election {
-        election.release().await.unwrap_or_else(|error| tracing::warn!(%error, "cannot release the Lease"));
+    if let Some(replica) = &replica {
+        replica.step_down(&watches).await;
     }
-    if let Some(webhooks) = webhooks {
-        tokio::select! { () = webhooks.stop(draining_since) => {}, () = told_to_stop() => {} }
-    }
+    let leave = async { _ = OptionFuture::from(replica.as_ref().map(Replica::leave)).await };
+    let stop = async {
+        match webhooks {
+            Some(webhooks) => webhooks.stop(draining_since, leave).await,
+            None => leave.await,
+        }
+    };
+    tokio::select! { () = stop => {}, () = told_to_stop() => {} }
     tracing::info!("stopped");
     Ok(())
-}
-
-/// Wins the Lease and keeps it. Losing it is an error, which ends the process and with it every request.
-async fn lead(election: Option<&Election>, client: &Client, leads: &watch::Sender<bool>) -> Result<()> {
-    let Some(election) = election else { return std::future::pending().await };
-    let won = election.acquire().await?;
-    let take_over = async {
-        // The old leader's last writes may not have come through the watches yet. Passes wait for their own
-        // caches, but a Plugin's status is acted on at once.
-        client.watches.doubt_everything();
-        for watch in client.watches.all().iter().filter(|watch| watch.spec().resource.kind == plugin::kind())
-        {
-            watch.caught_up("").await.ok();
-        }
-        // Gives `follow`, which shares this task, a turn to pass on what has just come in.
-        tokio::task::yield_now().await;
-        tracing::info!("leading");
-        leads.send_replace(true);
-        std::future::pending().await
-    };
-    // `hold` comes first, since it opens the fence.
-    tokio::select! { biased; lost = election.hold(won) => Err(lost), never = take_over => never }
 }

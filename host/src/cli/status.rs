@@ -12,10 +12,12 @@ use crate::{
     model::{
         Key,
         findings::{Failing, ObjectName, ShadowStatus},
+        manifest::Role,
         names, plugin,
         revision::RevisionStatus,
         rollout::Candidate,
         settings::SecretSetting,
+        sharding::{Sharding, ShardingStatus},
         status::{GuardStatus, WebhookStatus},
     },
 };
@@ -44,6 +46,10 @@ struct Summary {
     webhooks: WebhookStatus,
     failing: Option<Failing>,
     shadow: Option<ShadowStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sharding: Option<ShardingStatus>,
+    #[serde(skip)]
+    wanted_sharding: Option<Sharding>,
     /// Those of the spec, if it runs only some.
     #[serde(skip_serializing_if = "Option::is_none")]
     controllers: Option<Vec<String>>,
@@ -88,6 +94,7 @@ impl Summary {
         {
             (ready, reason, message) = (false, "NoHost".into(), format!("{why}. Its status was {reason}"));
         }
+        let spec = object.plugin().map(|plugin| plugin.spec).unwrap_or_default();
         Ok(Self {
             name: plugin.name().into(),
             ready,
@@ -100,7 +107,9 @@ impl Summary {
             webhooks: status.webhooks,
             failing: status.failing,
             shadow: status.shadow,
-            controllers: object.plugin().ok().and_then(|plugin| plugin.spec.controllers),
+            sharding: status.sharding,
+            wanted_sharding: spec.sharding,
+            controllers: spec.controllers,
         })
     }
 }
@@ -133,7 +142,30 @@ fn overview(all: &[Summary]) -> String {
 fn counts(summary: &Summary) -> String {
     let failing = summary.failing.iter().map(|failing| format!("{} failing", failing.count));
     let disagreeing = summary.shadow.iter().map(|shadow| format!("{} disagreeing", shadow.disagreeing));
-    failing.chain(disagreeing).collect::<Vec<_>>().join(", ")
+    let shards = (summary.sharding.iter()).map(|sharding| {
+        format!(
+            "{} on {}",
+            counted(sharding.shards, "shard"),
+            counted(sharding.replicas.len() as u32, "replica")
+        )
+    });
+    failing.chain(disagreeing).chain(shards).collect::<Vec<_>>().join(", ")
+}
+
+fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn sharding_rows(summary: &Summary) -> Vec<[String; 2]> {
+    let Some(ShardingStatus { by, shards, replicas, .. }) = &summary.sharding else {
+        let observes = summary.active.as_ref().is_some_and(|active| active.role == Role::Observer);
+        let why = if observes { "an observer runs on every replica" } else { "the leader has no --shards" };
+        let is_ignored = summary.wanted_sharding.is_some() && summary.ready;
+        return Vec::from_iter(is_ignored.then(|| ["Shards:".into(), format!("none, since {why}")]));
+    };
+    let by = by.map_or("stopped for a change of spec.sharding".into(), |by| format!("by {}", by.as_str()));
+    let owners = replicas.iter().map(|own| [String::new(), format!("{} on {}", own.shards, own.name)]);
+    [["Shards:".into(), format!("{shards}, {by}")]].into_iter().chain(owners).collect()
 }
 
 fn kinds(summary: &Summary) -> String {
@@ -169,6 +201,7 @@ fn details(summary: &Summary) -> String {
         rows.push(["Shadow:".into(), counts]);
         rows.extend(named(objects));
     }
+    rows.extend(sharding_rows(summary));
     for (title, revision) in [("Active:", &summary.active), ("Previous:", &summary.previous)] {
         rows.extend(revision.iter().flat_map(|revision| revision_rows(title, revision, summary)));
     }

@@ -1,6 +1,6 @@
 //! The flags of the webhook listener, for `run` and `dev`.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::net::TcpListener;
@@ -42,12 +42,12 @@ pub struct WebhookArgs {
 }
 
 impl WebhookArgs {
-    /// `None` without --webhook-listen. `election` is the Lease and its duration.
+    /// `None` without --webhook-listen. There is a `roster` with leader election.
     pub async fn open(
         &self,
         client: &Client,
         host_name: &str,
-        election: Option<(Reference, Duration)>,
+        roster: Option<Arc<Roster>>,
     ) -> Result<Option<(TcpListener, Arc<Endpoint>)>> {
         let Some(listen) = self.webhook_listen else { return Ok(None) };
         let named = self.webhook_url.clone().or(self.webhook_service.clone());
@@ -75,18 +75,9 @@ impl WebhookArgs {
                 .await?
             }
         };
-        let roster = match &election {
-            Some((lease, term)) => Some(
-                Roster::join(client, lease, *term)
-                    .await
-                    .context("cannot announce this replica on a Lease of its own, as webhooks need")?,
-            ),
-            None => None,
-        };
         // On someone's desk, `default` is where they try things out, and the host needs nothing there in order to start.
         let is_in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
-        let spared_namespace =
-            (namespace != "default" || election.is_some() || is_in_pod).then_some(namespace);
+        let spared_namespace = (namespace != "default" || roster.is_some() || is_in_pod).then_some(namespace);
         tracing::info!(address = %local, "serving webhooks");
         Ok(Some((listener, Arc::new(Endpoint { address, certificates, roster, spared_namespace }))))
     }

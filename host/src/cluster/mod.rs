@@ -17,7 +17,10 @@ pub use api::{
     fence::Fence,
     warnings::{WarningHandler, Warnings},
 };
-pub use cache::watch::{Health, Subscription, Watch, WatchSpec};
+pub use cache::{
+    handover::{Handover, Versions},
+    watch::{Health, Subscription, Watch, WatchSpec},
+};
 pub use client::{
     Client, Journal,
     connect::connect,
@@ -25,7 +28,16 @@ pub use client::{
     save::{Save, SaveOptions},
     write_log::{Author, WRITE_LOG},
 };
-pub use lease::{election::Election, peers::Peers, presence::Presence, roster::Roster};
+pub use lease::{
+    election::Election,
+    peers::Peers,
+    presence::Presence,
+    roster::{Member, Roster},
+    shards::{
+        Shards,
+        tenure::{Holding, Permit, Tenure},
+    },
+};
 pub use object::{Change, ChangeId, Object, hash};
 pub use objects::{Action, Cursor, Freshness, Objects, Page, Query, Write};
 pub use resource::Resource;

@@ -8,7 +8,7 @@ use tokio::{sync::mpsc, time::sleep};
 use super::{Reconciler, work::Work};
 use crate::{
     capability::Capabilities,
-    cluster::{Change, Freshness, Object, Objects, events::Subject},
+    cluster::{Change, Fence, Freshness, Object, Objects, events::Subject},
     json::selector::Selector,
     model::{CallError, Code, Key, manifest::Role},
     util::backoff::Backoff,
@@ -25,6 +25,7 @@ pub struct Departures {
     capabilities: Arc<Capabilities>,
     position: usize,
     claimed: Selector,
+    work: Arc<Work>,
     /// Keys and uids.
     suspects: mpsc::Sender<(Key, u64)>,
 }
@@ -35,12 +36,13 @@ impl Departures {
         let (suspects, mut waiting) = mpsc::channel(BACKLOG);
         let (capabilities, claimed) =
             (own.revision.capabilities.clone(), own.selected.claimed_labels.clone());
-        let departures = Arc::new(Self { capabilities, position: own.position, claimed, suspects });
-        let (own, work) = (departures.clone(), work.clone());
+        let departures =
+            Arc::new(Self { capabilities, position: own.position, claimed, work: work.clone(), suspects });
+        let own = departures.clone();
         let task = async move {
             while let Some((key, uid)) = waiting.recv().await {
                 // A save removes a label first, and a finalizer last.
-                while work.running_keys().contains(&key) {
+                while own.work.running_keys().contains(&key) {
                     sleep(POLL).await;
                 }
                 match own.read(&key).await {
@@ -68,11 +70,17 @@ impl Departures {
             && terms.manifest.role != Role::Observer
             && terms.grant.shadow.is_none()
             && terms.reach.serves(old.key.namespace())
-            && cluster.client.api.fence.check().is_ok()
+            && self.fence(&old.key).is_some()
             && self.suspects.try_send((old.key.clone(), old.uid)).is_err()
         {
             self.cannot_check(&old.key, "too many went at once");
         }
+    }
+
+    /// `None` if it is another replica's key.
+    fn fence(&self, key: &Key) -> Option<Fence> {
+        let permit = self.work.share().permit(key, &self.capabilities.cluster.client.api.fence)?;
+        permit.fence.check().ok().map(|()| permit.fence)
     }
 
     async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>, CallError> {
@@ -93,9 +101,8 @@ impl Departures {
     fn warn(&self, object: &Object) {
         let Capabilities { terms, events, cluster, .. } = &*self.capabilities;
         let (plugin, finalizers) = (terms.grant.plugin.as_str(), finalizers(object).join(", "));
-        if finalizers.is_empty() || object.matches(&self.claimed) {
-            return;
-        }
+        let has_left = !finalizers.is_empty() && !object.matches(&self.claimed);
+        let Some(fence) = self.fence(&object.key).filter(|_| has_left) else { return };
         let selector = self.claimed.to_string();
         tracing::warn!(plugin, key = %object.key, selector, finalizers, "an object left the plugin's selector with finalizers");
         let message = format!(
@@ -103,6 +110,7 @@ impl Departures {
         );
         events.warn(
             terms,
+            &fence,
             &Subject::of(&cluster.controller(self.position).selected.kind, object),
             "FinalizersLeftBehind",
             &message,

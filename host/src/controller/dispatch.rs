@@ -13,13 +13,17 @@ use super::{
     PassHooks,
     history::{History, MOST_DETAILED},
     lane::Lane,
+    mapper::Mapper,
     occupancy::Occupancy,
     pass,
     queue::End,
     routes::Routes,
     work::{self, Work},
 };
-use crate::model::{Key, selection::Selected};
+use crate::{
+    cluster::Permit,
+    model::{Key, selection::Selected},
+};
 
 pub struct Dispatcher {
     pub routes: RwLock<Routes>,
@@ -94,6 +98,12 @@ impl Dispatcher {
         self.lanes.read().iter().map(|lane| lane.work.running()).sum()
     }
 
+    fn assign(&self, work: &Arc<Work>, key: &Key) -> Option<(Arc<Mapper>, Permit)> {
+        let routes = self.routes.read();
+        let mapper = routes.anywhere(key)?.mapper_for(work)?;
+        Some((mapper.clone(), routes.share.permit(key, &mapper.revision.cluster().client.api.fence)?))
+    }
+
     pub async fn run(self: Arc<Self>, hooks: Arc<PassHooks>, passes: TaskTracker) {
         let mut turn = 0;
         loop {
@@ -101,22 +111,23 @@ impl Dispatcher {
             let has_room = self.running() < self.capacity.load(Ordering::Relaxed);
             for position in (0..lanes.len()).map(|step| (turn + step) % lanes.len()).filter(|_| has_room) {
                 let work = &lanes[position].work;
-                match work.try_next(|key: &Key| self.routes.read().of(key)?.mapper_for(work).cloned()) {
-                    Ok((job, mapper)) => {
-                        next = Some((position, job, mapper));
+                match work.try_next(|key: &Key| self.assign(work, key)) {
+                    Ok((job, assigned)) => {
+                        next = Some((position, job, assigned));
                         break;
                     }
                     Err(due) => timer = timer.into_iter().chain(due).min(),
                 }
             }
-            let Some((position, job, mapper)) = next else {
+            let Some((position, job, assigned)) = next else {
                 drop(lanes);
                 work::wait(&self.changed, timer).await;
                 continue;
             };
             turn = position + 1;
-            let Some(mapper) = mapper else {
-                // The key's revision lacks this controller, or has just stopped. Its successor revisits everything.
+            let Some((mapper, permit)) = assigned else {
+                // The key's revision lacks this controller or has just stopped, or its shard is leaving. Whoever gets
+                // the key next revisits it.
                 lanes[position].history.forget(&job.key);
                 lanes[position].work.finish(&job.key, End::Done, |_| false);
                 continue;
@@ -124,7 +135,7 @@ impl Dispatcher {
             let (dispatcher, hooks) = (self.clone(), hooks.clone());
             passes.spawn(async move {
                 let _stay = dispatcher.occupancy.enter(mapper.reconciler(), &job.key).await;
-                pass::run(&mapper, &hooks, job).await
+                pass::run(&mapper, &hooks, job, &permit).await
             });
         }
     }

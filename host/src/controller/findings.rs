@@ -8,18 +8,9 @@ use crate::{
     model::{
         Key, Kind,
         explanation::Comparison,
-        findings::{Failing, ObjectName, ShadowStatus},
+        findings::{DISAGREEING_NAMED, FAILING_NAMED, Failing, Findings, ObjectName, ShadowStatus},
     },
 };
-
-const FAILING_NAMED: usize = 10;
-const DISAGREEING_NAMED: usize = 50;
-
-#[derive(Clone, Default)]
-pub struct Findings {
-    pub failing: Option<Failing>,
-    pub shadow: Option<ShadowStatus>,
-}
 
 /// Also forgets the troubles that no pass will ever clear.
 pub fn of(dispatcher: &Dispatcher) -> Findings {

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::runtime::Handle;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
-use super::{Reconciler, Revision, keepers::Keeper, queue::End, trigger, work::Work};
+use super::{Reconciler, Revision, Share, keepers::Keeper, queue::End, trigger, work::Work};
 use crate::{
     capability::{View, scopes},
     cluster::{
@@ -35,6 +35,7 @@ struct Guard {
     namespaces: BTreeSet<String>,
     keeper: Arc<Keeper>,
     work: Arc<Work>,
+    share: Share,
     journal: Arc<Journal>,
 }
 
@@ -86,6 +87,7 @@ impl Reference {
 /// The guards of a plugin's running revisions. Dropping it stops them and leaves their finalizers.
 #[derive(Default)]
 pub struct Guards {
+    share: Share,
     journal: Arc<Journal>,
     _listeners: Vec<Subscription>,
     _tasks: Vec<AbortOnDropHandle<()>>,
@@ -116,11 +118,12 @@ impl Guards {
     pub fn start(
         revisions: &[Arc<Revision>],
         recorded: &BTreeSet<GuardStatus>,
+        share: &Share,
         keeper: &Arc<Keeper>,
         runtime: &Handle,
     ) -> Self {
-        let mut started =
-            Self { journal: Arc::new(Journal::new(|| Author::guard(&keeper.plugin))), ..Self::default() };
+        let journal = Arc::new(Journal::new(|| Author::guard(&keeper.plugin)));
+        let mut started = Self { share: share.clone(), journal, ..Self::default() };
         let mut guards = BTreeMap::new();
         for revision in revisions.iter().filter(|revision| revision.shadow.is_none()) {
             for (position, view) in revision.cluster().views.iter().enumerate() {
@@ -139,6 +142,7 @@ impl Guards {
                         namespaces,
                         keeper: keeper.clone(),
                         work: Arc::default(),
+                        share: share.clone(),
                         journal: started.journal.clone(),
                     });
                 guard.references.push(Reference::new(revision, position, path));
@@ -153,8 +157,12 @@ impl Guards {
 
     /// Stops them, and waits in `tracker` for the writes that they have sent.
     pub fn stop(self, tracker: &TaskTracker, runtime: &Handle) {
-        let journal = self.journal.clone();
-        tracker.spawn_on(async move { journal.close().await }, runtime);
+        let (journal, permits) = (self.journal.clone(), self.share.detain());
+        let close = async move {
+            journal.close().await;
+            drop(permits);
+        };
+        tracker.spawn_on(close, runtime);
     }
 }
 
@@ -215,9 +223,10 @@ impl Guard {
         if !is_recorded || !self.revision.terms.reach.serves(key.namespace()) {
             return Ok(End::Done);
         }
+        let client = &self.revision.cluster().client;
+        let Some(permit) = self.share.permit(key, &client.api.fence) else { return Ok(End::Done) };
         let manifest::Guard { finalizer, field_manager } = &self.declared;
-        let (metadata, client) =
-            (object.metadata(), self.revision.cluster().client.recording_in(&self.journal));
+        let (metadata, client) = (object.metadata(), client.recording_in(&self.journal, &permit.fence));
         match (metadata.deletion_timestamp.is_some(), metadata.has_finalizer(finalizer)) {
             (false, false) => {
                 let metadata = json!({"name": key.name(), "uid": metadata.uid.0, "finalizers": self.managed_finalizers()});

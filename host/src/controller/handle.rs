@@ -2,15 +2,16 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use parking_lot::RwLock;
 
-use super::{
-    Revision,
-    dispatch::Dispatcher,
-    explanation,
-    findings::{self, Findings},
-};
+use super::{Revision, dispatch::Dispatcher, explanation, findings};
 use crate::{
     capability::PluginShared,
-    model::{Key, Kind, explanation::Explanation, grant::Namespaces, status::Reason},
+    model::{
+        Key, Kind,
+        explanation::{Explanation, ObjectState},
+        findings::Findings,
+        grant::Namespaces,
+        status::Reason,
+    },
 };
 
 /// What others may know of a running plugin.
@@ -47,16 +48,34 @@ impl Handle {
         *self.findings.write() = findings;
     }
 
+    /// `None` unless the plugin is sharded.
+    pub fn shard_of(&self, key: &Key) -> Option<u32> {
+        self.dispatcher.routes.read().share.shard_of(key)
+    }
+
+    /// Whether it reconciles this kind, or did.
+    pub fn has_kind(&self, kind: &Kind) -> bool {
+        let runs_it =
+            |revision: &Arc<Revision>| revision.reconcilers().any(|own| own.selected.kind.same_objects(kind));
+        self.kinds.read().iter().any(|own| own.same_objects(kind))
+            || self.dispatcher.routes.read().revisions().iter().any(runs_it)
+    }
+
+    /// False for a namespace that its spec leaves out.
+    pub fn may_have(&self, key: &Key) -> bool {
+        key.namespace().is_empty()
+            || self.namespaces.read().as_ref().is_none_or(|listed| listed.contains(key.namespace()))
+    }
+
     /// One for each of its controllers of this kind.
     pub async fn explain(&self, plugin: &str, kind: &Kind, key: &Key) -> Vec<Explanation> {
-        let (wiring, reason) = (self.dispatcher.routes.read().of(key).cloned(), *self.reason.read());
-        let Some(wiring) = wiring else {
-            let has_kind = self.kinds.read().iter().any(|own| own.same_objects(kind));
-            let is_granted = key.namespace().is_empty()
-                || self.namespaces.read().as_ref().is_none_or(|listed| listed.contains(key.namespace()));
-            return Vec::from_iter(
-                (has_kind && is_granted).then(|| Explanation::stopped(plugin, &format!("{reason:?}"))),
-            );
+        let (routes, reason) = (self.dispatcher.routes.read().clone(), *self.reason.read());
+        let Some(wiring) = routes.of(key) else {
+            let explanation = match routes.active {
+                Some(_) => Explanation::new(plugin, ObjectState::Queued, "it is moving between replicas"),
+                None => Explanation::stopped(plugin, &format!("{reason:?}")),
+            };
+            return Vec::from_iter((self.has_kind(kind) && self.may_have(key)).then_some(explanation));
         };
         let own = wiring.mappers.iter().filter(|mapper| mapper.reconciler().selected.kind.same_objects(kind));
         futures::future::join_all(own.map(|mapper| explanation::of(mapper, key, reason == Reason::Suspended)))

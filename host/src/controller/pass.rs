@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     capability::{CallState, Purpose},
-    cluster::events::Subject,
+    cluster::{Permit, events::Subject},
     model::Key,
     sandbox::{Outcome, Seam},
     seam::{Live, Preview, PreviewRun},
@@ -28,11 +28,11 @@ use crate::{
 const OUTCOMES: &str = "pintle::controller::pass::outcomes";
 
 /// The key stays taken until every write of the pass is over, even if the pass was cut short.
-pub async fn run(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
+pub async fn run(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>, permit: &Permit) {
     match &mapper.revision.shadow {
         _ if mapper.reconciler().is_paused(&job.key) => skip(mapper, &job.key),
-        Some(run) => Box::pin(dry_run(mapper, run, job)).await,
-        None => live(mapper, hooks, job).await,
+        Some(run) => Box::pin(dry_run(mapper, run, job, permit)).await,
+        None => live(mapper, hooks, job, permit).await,
     }
 }
 
@@ -44,18 +44,20 @@ fn skip(mapper: &Mapper, key: &Key) {
     mapper.work.finish(key, End::Paused, |_| false);
 }
 
-async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
+async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>, permit: &Permit) {
     let (reconciler, revision) = (mapper.reconciler(), &mapper.revision);
     let (key, started) = (&job.key, Instant::now());
     let (plugin, controller) = (revision.terms.grant.plugin.as_str(), reconciler.selected.label());
-    let live = Arc::new(Live::new(&revision.capabilities, key, Purpose::Pass(reconciler.position)));
+    let mut live = Live::new(&revision.capabilities, key, Purpose::Pass(reconciler.position));
+    live.state.context.fence = permit.fence.clone();
+    let live = Arc::new(live);
     let span = tracing::trace_span!("pass", plugin, controller, %key, revision = revision.id, woken_by = %job.wake, otel.status_description = Empty);
     let tape = hooks.archive.as_ref().map(|archive| archive.tape(live.clone(), &revision.record));
     let seam: Arc<dyn Seam> = match &tape {
         Some(tape) => tape.clone(),
         None => live.clone(),
     };
-    let outcome = pin!(reconciler.reconcile(seam, key)).instrument(span.clone()).await;
+    let outcome = permit.run(pin!(reconciler.reconcile(seam, key)).instrument(span.clone())).await.flatten();
     let error = outcome.as_ref().and_then(Outcome::error).map(|error| live.state.settings.mask.text(error));
     let writes = live.state.finish(error.is_none()).await;
     span.record("otel.status_description", error.as_deref());
@@ -85,10 +87,10 @@ async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>) {
     }
 }
 
-async fn dry_run(mapper: &Mapper, run: &Arc<PreviewRun>, job: Job<Cause>) {
+async fn dry_run(mapper: &Mapper, run: &Arc<PreviewRun>, job: Job<Cause>, permit: &Permit) {
     let (reconciler, key, started) = (mapper.reconciler(), &job.key, Instant::now());
-    let seam = Arc::new(Preview::new(run, reconciler.position, key));
-    let Some(outcome) = reconciler.reconcile(seam.clone(), key).await else {
+    let seam = Arc::new(Preview::new(run, reconciler.position, key).behind(&permit.fence));
+    let Some(outcome) = permit.run(reconciler.reconcile(seam.clone(), key)).await.flatten() else {
         seam.state().finish(true).await;
         disown(mapper, key);
         mapper.work.finish(key, End::Done, |_| false);
@@ -158,7 +160,8 @@ fn remember(mapper: &Mapper, pass: &Pass, state: &CallState, end: End, trouble: 
         // A pass that a change of the grant cut short says nothing of its object.
         (Some(object), Some(error)) if is_news && !own.revision.revoked.is_cancelled() => {
             let subject = Subject::of(&own.selected.kind, &object);
-            own.revision.capabilities.events.warn(&own.revision.terms, &subject, "ReconcileFailed", &error);
+            let (events, context) = (&own.revision.capabilities.events, &state.context);
+            events.warn(&context.terms, &context.fence, &subject, "ReconcileFailed", &error);
         }
         _ => {}
     }

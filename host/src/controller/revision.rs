@@ -5,7 +5,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::tally::Tally;
 use crate::{
-    capability::{Capabilities, Cluster, Terms},
+    capability::{Capabilities, Cluster, Terms, View},
+    cluster::Watch,
     model::{revision::RevisionStatus, settings::with_placeholders},
     sandbox::{Fault, Guest},
     seam::{Inert, PreviewRun},
@@ -56,6 +57,11 @@ impl Revision {
 
     pub fn cluster(&self) -> &Cluster {
         &self.capabilities.cluster
+    }
+
+    /// With that on Namespaces, under a selector.
+    pub fn watches(&self) -> Vec<Arc<Watch>> {
+        self.cluster().views.iter().flat_map(View::watches).chain(self.terms.reach.watch().cloned()).collect()
     }
 
     pub async fn normalize(&self, key: &str) -> Result<Option<String>, Fault> {

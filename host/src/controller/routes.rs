@@ -2,17 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Revision, wiring::Wiring};
+use super::{Revision, Share, wiring::Wiring};
 use crate::model::{Key, rollout::in_share};
 
 #[derive(Default, Clone)]
 pub struct Routes {
     pub active: Option<Arc<Wiring>>,
     pub candidate: Option<(Arc<Wiring>, u32)>,
+    pub share: Share,
 }
 
 impl Routes {
+    /// `None` for another replica's key, too.
     pub fn of(&self, key: &Key) -> Option<&Arc<Wiring>> {
+        self.anywhere(key).filter(|_| self.share.has(key))
+    }
+
+    /// The one that has the key, on whichever replica has it.
+    pub fn anywhere(&self, key: &Key) -> Option<&Arc<Wiring>> {
         let candidate = self.candidate.as_ref().filter(|(_, percent)| in_share(key, *percent));
         candidate.map(|(wiring, _)| wiring).or(self.active.as_ref())
     }

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use super::{
-    Handle, PassHooks, Revision, guard::Guards, keepers::Keeper, reconciler::is_paused, routes::Routes,
-    wiring::Wiring,
+    Handle, PassHooks, Revision, Share, guard::Guards, keepers::Keeper, reconciler::is_paused,
+    routes::Routes, wiring::Wiring,
 };
 use crate::{
     capability::PluginShared,
@@ -27,6 +27,7 @@ pub struct Routing {
     pub active: Option<Arc<Revision>>,
     /// With its share of the keys, in percent.
     pub candidate: Option<(Arc<Revision>, u32)>,
+    pub share: Share,
     pub passes: bool,
     /// The guards that are on record, and so may run. `None` stops all.
     pub guards: Option<BTreeSet<GuardStatus>>,
@@ -37,6 +38,7 @@ pub struct Routing {
 struct Guarding {
     revisions: Vec<Arc<Revision>>,
     recorded: BTreeSet<GuardStatus>,
+    share: Share,
     /// For each revision, how often a namespace has joined or left.
     moves: Vec<u64>,
 }
@@ -105,10 +107,15 @@ impl Runner {
         let new = Routes {
             active: routing.active.as_ref().map(wire),
             candidate: candidate.map(|(revision, percent)| (wire(revision), *percent)),
+            share: routing.share.clone(),
         };
         let revisions = new.revisions();
-        if !same(&old.revisions(), &revisions) || old.percent() != new.percent() {
+        if !same(&old.revisions(), &revisions)
+            || old.percent() != new.percent()
+            || !old.share.is_same(&new.share)
+        {
             *dispatcher.routes.write() = new.clone();
+            dispatcher.lanes().iter().for_each(|lane| lane.work.set_share(&new.share));
             self.hand_over(&old, &new);
         }
         new.wirings().for_each(|wiring| wiring.follow_namespaces());
@@ -121,7 +128,7 @@ impl Runner {
 
         let guarding = routing.guards.map_or_else(Guarding::default, |recorded| {
             let moves = revisions.iter().map(|revision| revision.terms.reach.moves()).collect();
-            Guarding { revisions, recorded, moves }
+            Guarding { revisions, recorded, share: routing.share, moves }
         });
         self.guard(guarding);
     }
@@ -130,13 +137,15 @@ impl Runner {
         let is_same = |(own, _): &(Guarding, _)| {
             same(&own.revisions, &wanted.revisions)
                 && own.recorded == wanted.recorded
+                && own.share.is_same(&wanted.share)
                 && own.moves == wanted.moves
         };
         if self.guards.as_ref().is_some_and(is_same) {
             return;
         }
         self.keeper.stake.lock().running = wanted.revisions.iter().map(Arc::downgrade).collect();
-        let started = Guards::start(&wanted.revisions, &wanted.recorded, &self.keeper, &self.runtime);
+        let started =
+            Guards::start(&wanted.revisions, &wanted.recorded, &wanted.share, &self.keeper, &self.runtime);
         if let Some((_, old)) = self.guards.replace((wanted, started)) {
             old.stop(&self.stopped_guards, &self.runtime);
         }
@@ -153,10 +162,15 @@ impl Runner {
         for wiring in new.wirings() {
             let goes_here =
                 |routes: &Routes, key: &Key| routes.of(key).is_some_and(|route| Arc::ptr_eq(route, wiring));
-            let moves = |key: &Key| goes_here(new, key) && (starts_afresh || !goes_here(old, key));
+            let was_here =
+                |key: &Key| !starts_afresh && goes_here(old, key) && new.share.has_kept(&old.share, key);
+            let moves = |key: &Key| goes_here(new, key) && !was_here(key);
             let (mut gains, mut visits) = (Vec::new(), Vec::new());
             for mapper in &wiring.mappers {
                 let own = mapper.reconciler();
+                for key in own.reads.keys().iter().filter(|key| !new.share.has(key)) {
+                    own.reads.keep_only(key, &HashSet::new());
+                }
                 let (mut offered, mut named) = (own.own_keys(), own.named_keys());
                 if starts_afresh && own.revision.terms.manifest.role == Role::Observer {
                     shared.lookup.start(offered.iter().chain(&named).cloned());
@@ -177,11 +191,13 @@ impl Runner {
                 gains.extend(offered.iter().chain(&named).map(|key| own.selected.target(key)));
                 visits.push((mapper, offered, named));
             }
-            let stays =
-                |Target { key, .. }: &Target| !starts_afresh && goes_here(old, key) && goes_here(new, key);
+            let stays = |Target { key, .. }: &Target| was_here(key) && goes_here(new, key);
             wiring.revision.tally.lock().hand_over(gains, stays);
             for (mapper, offered, named) in visits {
-                if starts_afresh || new.share_of(wiring) > old.share_of(wiring) {
+                if starts_afresh
+                    || new.share_of(wiring) > old.share_of(wiring)
+                    || new.share.exceeds(&old.share)
+                {
                     mapper.revisit_absent();
                 }
                 mapper.offer(offered);
@@ -199,7 +215,10 @@ impl Runner {
             }
             let mappers = routes.wirings().filter_map(|wiring| wiring.mapper_for(&lane.work));
             let cached = mappers.flat_map(|mapper| mapper.reconciler().primary().snapshot());
-            let cached: HashSet<_> = cached.map(|object| hash(&object.key)).collect();
+            let cached: HashSet<_> = cached
+                .filter(|object| routes.share.has(&object.key))
+                .map(|object| hash(&object.key))
+                .collect();
             lane.history.keep_only(|key| cached.contains(&key));
         }
     }
@@ -229,6 +248,10 @@ impl Runner {
         self.thinned_depth = self.handle.queue_depth();
     }
 
+    pub fn share(&self) -> Share {
+        self.handle.dispatcher.routes.read().share.clone()
+    }
+
     /// Whether no pass, and no write of a stopped guard, is under way.
     pub fn is_idle(&self) -> bool {
         self.passes.is_empty() && self.handle.dispatcher.running() == 0 && !self.has_stray_guard_writes()
@@ -243,7 +266,13 @@ impl Runner {
     pub fn stop(&mut self) {
         let routes = self.handle.dispatcher.routes.read().clone();
         let candidate = routes.candidate.map(|(wiring, percent)| (wiring.revision.clone(), percent));
-        self.route(Routing { active: self.handle.active(), candidate, passes: false, guards: None });
+        self.route(Routing {
+            active: self.handle.active(),
+            candidate,
+            share: routes.share,
+            passes: false,
+            guards: None,
+        });
     }
 
     pub async fn wait_idle(&self) {

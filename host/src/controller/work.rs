@@ -1,18 +1,25 @@
-use std::{sync::Arc, time::Instant};
+use std::{collections::VecDeque, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{
+    Share,
     cause::Cause,
     queue::{End, Job, Position, Priority, Queue, Wake},
 };
 use crate::{cluster::Change, model::Key};
 
+/// Of the wake-ups for other replicas' keys.
+const MOST_MISSED: usize = 4096;
+
 /// A queue that one dispatcher waits on. It gives out no jobs until it has a capacity.
 #[derive(Default)]
 pub struct Work {
     state: Mutex<(Queue<Cause>, usize)>,
+    share: Mutex<Share>,
+    /// The latest changes to keys outside the share, in case their shard is on its way here.
+    missed: Mutex<VecDeque<(Instant, Key, Cause)>>,
     /// When the last pause ended. Time spent on standby or suspended does not count as waiting.
     resumed: Mutex<Option<Instant>>,
     /// The queues of one dispatcher share it.
@@ -32,6 +39,30 @@ impl Work {
         if std::mem::replace(current, capacity) != capacity {
             self.changed.notify_one();
         }
+    }
+
+    pub fn share(&self) -> Share {
+        self.share.lock().clone()
+    }
+
+    /// Drops the keys outside it. Of those that it gains, the ones that changed during the move are due at once, the
+    /// latest first, so that they do not wait for a revisit of the whole shard.
+    pub fn set_share(&self, new: &Share) {
+        let share = &mut *self.share.lock();
+        if share.is_same(new) {
+            return;
+        }
+        *share = new.clone();
+        let (queue, mut missed) = (&mut self.state.lock().0, self.missed.lock());
+        queue.retain(|key| new.has(key));
+        for (at, key, cause) in std::mem::take(&mut *missed).into_iter().rev() {
+            if !new.has(&key) {
+                missed.push_front((at, key, cause));
+            } else if new.tenure(&key).is_none_or(|tenure| at >= tenure.missed_since) {
+                queue.wake(&key, Priority::Edit, Wake::Change(cause), at);
+            }
+        }
+        self.changed.notify_one();
     }
 
     /// Forgets the other keys, unless they are running.
@@ -74,8 +105,17 @@ impl Work {
     }
 
     fn wake_as(&self, key: &Key, priority: Priority, wake: Wake<Cause>) {
-        self.state.lock().0.wake(key, priority, wake, Instant::now());
-        self.changed.notify_one();
+        let (share, now) = (self.share.lock(), Instant::now());
+        if share.has(key) {
+            self.state.lock().0.wake(key, priority, wake, now);
+            self.changed.notify_one();
+        } else if let Wake::Change(cause) = wake {
+            let mut missed = self.missed.lock();
+            if missed.len() == MOST_MISSED {
+                missed.pop_front();
+            }
+            missed.push_back((now, key.clone(), cause));
+        }
     }
 
     /// The next job, with what `assign` makes of its key, or else when one will be due. `assign` runs under the queue's

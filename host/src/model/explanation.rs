@@ -13,6 +13,12 @@ pub struct Explanation {
     /// The one that has the object, or would have it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub revision: String,
+    /// For a sharded plugin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// The one that has that shard.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub replica: String,
     pub state: ObjectState,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,6 +92,8 @@ impl Explanation {
             plugin: plugin.into(),
             controller: String::new(),
             revision: String::new(),
+            shard: None,
+            replica: String::new(),
             state,
             message: message.into(),
             next_pass_at: None,

@@ -3,6 +3,46 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub const FAILING_NAMED: usize = 10;
+pub const DISAGREEING_NAMED: usize = 50;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    pub failing: Option<Failing>,
+    pub shadow: Option<ShadowStatus>,
+}
+
+impl Findings {
+    /// Adds those of another replica.
+    pub fn add(&mut self, other: &Self) {
+        let name = |own: &mut Vec<ObjectName>, others: &[ObjectName], most| {
+            own.extend_from_slice(others);
+            own.sort();
+            own.dedup();
+            own.truncate(most);
+        };
+        if let Some(other) = &other.failing {
+            let own = self.failing.get_or_insert_default();
+            own.count = own.count.saturating_add(other.count);
+            name(&mut own.objects, &other.objects, FAILING_NAMED);
+        }
+        if let Some(other) = &other.shadow {
+            let own = self.shadow.get_or_insert_default();
+            own.agreeing = own.agreeing.saturating_add(other.agreeing);
+            own.disagreeing = own.disagreeing.saturating_add(other.disagreeing);
+            own.unsettled = own.unsettled.saturating_add(other.unsettled);
+            own.incomplete = own.incomplete.saturating_add(other.incomplete);
+            name(&mut own.objects, &other.objects, DISAGREEING_NAMED);
+        }
+    }
+
+    pub fn drop_names(&mut self) {
+        self.failing.iter_mut().for_each(|failing| failing.objects.clear());
+        self.shadow.iter_mut().for_each(|shadow| shadow.objects.clear());
+    }
+}
+
 /// The objects whose last pass failed. `pintle explain` says why.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]

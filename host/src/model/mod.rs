@@ -1,6 +1,9 @@
 //! Plain data and pure functions. No I/O.
 
 pub mod admission;
+pub mod assignment;
+#[cfg(test)]
+mod assignment_tests;
 mod error;
 pub mod explanation;
 mod field;
@@ -20,6 +23,7 @@ pub mod rules;
 mod schema;
 pub mod selection;
 pub mod settings;
+pub mod sharding;
 pub mod source;
 pub mod stats;
 pub mod status;

@@ -18,6 +18,7 @@ use super::{
     rules::Rule,
     schema::{free_form, is_default, size_between, span_between, validation},
     settings::{self, SecretSetting},
+    sharding::Sharding,
     source::{Reference, Settings, Source},
     status::PluginStatus,
 };
@@ -95,6 +96,10 @@ pub struct PluginSpec {
     /// Lets this plugin reconcile the same objects as another that also sets it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub share_kind: bool,
+    /// Divides the objects among the replicas of a host that has --shards, by a hash of their namespace, or of their
+    /// namespace and name (key). Omitted: the leader has them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharding: Option<Sharding>,
     /// Stops passes and rollouts. Deletion guards go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,

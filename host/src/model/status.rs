@@ -9,6 +9,7 @@ use super::{
     revision::RevisionStatus,
     rollout::Candidate,
     schema::is_default,
+    sharding::ShardingStatus,
     source::Reference,
 };
 use crate::util::{
@@ -50,6 +51,8 @@ pub struct PluginStatus {
     pub failing: Option<Failing>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shadow: Option<ShadowStatus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharding: Option<ShardingStatus>,
     /// Ready, and Reconciling and Stalled as kstatus defines them.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -233,6 +236,12 @@ impl PluginStatus {
     /// Whether a candidate has been given keys, and has neither taken over nor been rolled back.
     pub fn has_canary(&self) -> bool {
         self.candidate.as_ref().is_some_and(|candidate| candidate.step > 0 && candidate.rolled_back.is_none())
+    }
+
+    /// The candidate, if every replica of a sharded plugin is to give it its share.
+    pub fn sharded_canary(&self) -> Option<&Candidate> {
+        let is_ordered = self.has_canary() && self.sharding.as_ref().is_some_and(|sharding| sharding.canary);
+        self.candidate.as_ref().filter(|_| is_ordered)
     }
 
     /// Keeps a rollback on record after its candidate has gone.

@@ -3,7 +3,7 @@ use std::{net::SocketAddr, sync::Arc, time::Duration};
 use super::webhooks::Endpoint;
 
 use crate::{
-    cluster::{Client, Peers},
+    cluster::{Client, Peers, Shards},
     loader::Loader,
     model::{grant::Namespaces, source::Reference},
     util::tls::Roots,
@@ -23,6 +23,8 @@ pub struct Host {
     pub lease: Option<Reference>,
     /// `None` without leader election.
     pub peers: Option<Peers>,
+    /// `None` without --shards.
+    pub shards: Option<Arc<Shards>>,
     /// Where others reach its HTTP endpoints, if that is known.
     pub address: Option<SocketAddr>,
     /// `None` without --webhook-listen.

@@ -10,6 +10,12 @@ pub enum Progress<T = ()> {
     Pending(Verdict),
 }
 
+impl<T> Progress<T> {
+    pub fn ready(self) -> Option<T> {
+        if let Self::Ready(value) = self { Some(value) } else { None }
+    }
+}
+
 pub fn loading<T>(what: impl std::fmt::Display) -> Outcome<T> {
     Ok(Progress::Pending(Reason::Loading.because(what)))
 }

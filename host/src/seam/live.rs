@@ -48,6 +48,7 @@ impl Live {
         let emit = |subject: Option<Subject>, warning, reason: &str, message: &str, options| {
             if let Some(subject) = subject {
                 events.emit(
+                    &context.fence,
                     &subject,
                     warning,
                     &settings.mask.text(reason),

@@ -1,6 +1,6 @@
-//! `GET /explain/RESOURCE/[NAMESPACE/]NAME`. A standby asks the leader.
+//! `GET /explain/RESOURCE/[NAMESPACE/]NAME`. A replica asks whichever has the key.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     extract::{ConnectInfo, Path, State},
@@ -13,13 +13,14 @@ use serde_json::json;
 
 use super::caller::{Refusal, authorize, respond, review, token};
 use crate::{
-    cluster::{Client, Peers, Resource, access::Need},
+    cluster::{Client, Peers, Resource, Shards, access::Need},
+    controller::Handle,
     model::{
         CallError, Key, Kind,
         explanation::{Explanation, ObjectState},
         names,
     },
-    rollout::Fleet,
+    rollout::{Fleet, Host},
     util::{
         text::describe,
         tls::{Roots, Tls},
@@ -40,6 +41,7 @@ pub async fn answer(
     let (host, replica) = (&fleet.host, headers.get(REPLICA));
     let explained = async {
         let user = match host.peers.as_ref().zip(replica) {
+            Some((_, token)) if is_members(host, token.to_str().unwrap_or_default()) => None,
             Some((peers, token)) if review(peers.accepts(token.to_str().unwrap_or_default())).await? => None,
             Some(_) => return Err((StatusCode::UNAUTHORIZED, "that is no replica's token".into())),
             None => {
@@ -60,12 +62,16 @@ pub async fn answer(
         {
             return Err((StatusCode::FORBIDDEN, format!("RBAC does not allow {need}")));
         }
-        let found = match host.peers.as_ref().filter(|_| !host.is_leading()) {
-            Some(_) if replica.is_some() => Err(unavailable("it has not taken over yet")),
-            Some(peers) => ask_leader(peers, host.address, &resource, &key).await,
-            None => explain(&fleet, &resource.kind, &key).await,
+        let mut found = match replica {
+            Some(_) if !host.is_leading() && host.shards.is_none() => {
+                return Err(unavailable("it has not taken over yet"));
+            }
+            Some(_) => explain(&fleet, &resource.kind, &key).await?,
+            None => gather(&fleet, &resource, &key).await?,
         };
-        let mut found = found?;
+        if !found.iter().all(is_foreign) {
+            found.retain(|own| !is_foreign(own));
+        }
         // A tenant learns nothing of the Plugins of others.
         if user.is_some() && found.first().is_some_and(is_foreign) {
             let why = format!("no plugin for {resource} has the namespace {:?}", key.namespace());
@@ -95,15 +101,93 @@ async fn find(client: &Client, typed: &str, object: &str) -> Result<(Arc<Resourc
     Ok((resource, Key::new(namespace, name)))
 }
 
+fn is_members(host: &Host, token: &str) -> bool {
+    host.shards.as_ref().is_some_and(|shards| shards.is_members_token(token))
+}
+
+fn plugins(fleet: &Fleet) -> Result<BTreeMap<String, Arc<Handle>>, Refusal> {
+    fleet.plugins().ok_or_else(|| unavailable("the host is starting"))
+}
+
+/// For the plugins in which this replica has the key.
 async fn explain(fleet: &Fleet, kind: &Kind, key: &Key) -> Result<Vec<Explanation>, Refusal> {
     let mut all = Vec::new();
-    for (plugin, handle) in fleet.plugins().ok_or_else(|| unavailable("the host is starting"))? {
-        all.extend(handle.explain(&plugin, kind, key).await);
-    }
-    if !all.iter().all(is_foreign) {
-        all.retain(|own| !is_foreign(own));
+    for (plugin, handle) in plugins(fleet)? {
+        let shard = handle.shard_of(key);
+        let replica = match shard.zip(fleet.host.shards.as_ref()) {
+            Some((shard, shards)) if shards.owner(shard).as_deref() == Some(shards.name()) => shards.name(),
+            None if fleet.host.is_leading() => "",
+            _ => continue,
+        };
+        let own = handle.explain(&plugin, kind, key).await.into_iter();
+        all.extend(own.map(|own| Explanation { shard, replica: replica.into(), ..own }));
     }
     Ok(all)
+}
+
+/// For every plugin, from whichever replica has the key in it.
+async fn gather(fleet: &Fleet, resource: &Resource, key: &Key) -> Result<Vec<Explanation>, Refusal> {
+    let (host, kind) = (&fleet.host, &resource.kind);
+    let (peers, shards) = match (&host.peers, &host.shards) {
+        (Some(peers), Some(shards)) => (peers, shards),
+        (Some(peers), None) if !host.is_leading() => {
+            return ask_leader(peers, host.address, resource, key).await;
+        }
+        _ => return explain(fleet, kind, key).await,
+    };
+    let mut found = explain(fleet, kind, key).await?;
+    for (plugin, handle) in plugins(fleet)?.into_iter().filter(|(_, handle)| handle.has_kind(kind)) {
+        let is_known = |found: &[Explanation], plugin: &str| found.iter().any(|own| own.plugin == plugin);
+        let theirs = match handle.shard_of(key).map(|shard| (shard, shards.owner(shard))) {
+            _ if is_known(&found, &plugin) => continue,
+            None if host.is_leading() => continue,
+            Some((_, Some(owner))) if owner == shards.name() => continue,
+            None => ask_leader(peers, host.address, resource, key).await?,
+            Some((shard, owner)) => match ask_owner(shards, peers, owner.as_deref(), resource, key).await {
+                Ok(theirs) if is_known(&theirs, &plugin) || !handle.may_have(key) => theirs,
+                Err(_) if !handle.may_have(key) => continue,
+                other => {
+                    let (state, why) = match other {
+                        Ok(_) => (ObjectState::Queued, "it is moving between replicas".into()),
+                        Err(why) => (ObjectState::NoHost, why),
+                    };
+                    let (shard, replica) = (Some(shard), owner.unwrap_or_default());
+                    vec![Explanation { shard, replica, ..Explanation::new(&plugin, state, why) }]
+                }
+            },
+        };
+        let new: Vec<_> = theirs.into_iter().filter(|own| !is_known(&found, &own.plugin)).collect();
+        found.extend(new);
+    }
+    found.sort_by(|one, other| one.plugin.cmp(&other.plugin));
+    Ok(found)
+}
+
+async fn ask_owner(
+    shards: &Shards,
+    peers: &Peers,
+    owner: Option<&str>,
+    resource: &Resource,
+    key: &Key,
+) -> Result<Vec<Explanation>, String> {
+    let owner = owner.ok_or("no replica has its shard now")?;
+    let member = shards.members().into_iter().find(|member| member.name == owner);
+    let member =
+        member.ok_or("the replica that has its shard has gone silent, and the Lease has yet to expire")?;
+    let address =
+        member.address.ok_or("the replica that has its shard needs --advertise-address to be asked")?;
+    let asked = ask_replica(peers, address, resource, key).await;
+    asked.map_err(|why| format!("the replica that has its shard cannot be asked: {why}"))
+}
+
+async fn ask_replica(
+    peers: &Peers,
+    address: SocketAddr,
+    resource: &Resource,
+    key: &Key,
+) -> Result<Vec<Explanation>, String> {
+    let host = format!("http://{address}").parse().map_err(|error| describe(&error))?;
+    ask(&host, resource, key, Some((REPLICA, &peers.token)), &Roots::none()).await
 }
 
 fn is_foreign(explanation: &Explanation) -> bool {
@@ -124,8 +208,7 @@ async fn ask_leader(
             "both have the address {leader}; give each its own with --listen or --advertise-address"
         )));
     }
-    let host = format!("http://{leader}").parse().map_err(|error| failed(describe(&error)))?;
-    ask(&host, resource, key, Some((REPLICA, &peers.token)), &Roots::none()).await.map_err(failed)
+    ask_replica(peers, leader, resource, key).await.map_err(failed)
 }
 
 /// Asks the host at this URL. `credential` is a header.

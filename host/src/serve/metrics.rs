@@ -10,13 +10,13 @@ use axum::{
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, EncodeMetric, text},
-    metrics::{TypedMetric, gauge::ConstGauge},
+    metrics::{TypedMetric, counter::ConstCounter, gauge::ConstGauge},
     registry::Registry,
 };
 
 use super::plugin_metrics;
 use crate::{
-    cluster::{Health, Watch},
+    cluster::{Health, Shards, Watch},
     controller::Handle,
     model::{CONTRACT, rules::Verb, stats::ReviewResult},
     rollout::Fleet,
@@ -47,14 +47,27 @@ impl Collector for Scrape {
         family(
             out,
             "pintle_leader",
-            "1 on the replica that writes",
+            "1 on the replica that leads",
             [(vec![], gauge(host.is_leading().into()))],
         )?;
+        host.shards.iter().try_for_each(|own| shards(out, own))?;
         let all: Vec<_> = self.0.plugins().unwrap_or_default().into_iter().collect();
         plugins(out, &all)?;
         plugin_metrics::encode(out, &all)?;
         watches(out, &host.client.watches.all())
     }
+}
+
+fn shards(out: &mut DescriptorEncoder, shards: &Shards) -> fmt::Result {
+    let count = shards.count().unwrap_or(0) as usize;
+    family(out, "pintle_shards", "How many shards the leader has made", [(vec![], gauge(count))])?;
+    let held = shards.holding().borrow().clone().tenures.into_keys();
+    let owned = held.map(|shard| (vec![("shard", shard.to_string())], gauge(1)));
+    family(out, "pintle_shard_owned", "1 for each shard that this replica has", owned)?;
+    let moves = shards.moves().into_iter().map(|((shard, event), count)| {
+        (vec![("shard", shard.to_string()), ("event", event.as_str().into())], ConstCounter::new(count))
+    });
+    family(out, "pintle_shard_moves", "Shards that this replica has taken, released and lost", moves)
 }
 
 fn plugins(out: &mut DescriptorEncoder, plugins: &[(String, Arc<Handle>)]) -> fmt::Result {

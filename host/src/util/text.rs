@@ -50,6 +50,11 @@ pub fn describe(error: &dyn std::error::Error) -> String {
     })
 }
 
+/// Sixteen hex digits that are the same in every release.
+pub fn fingerprint(text: &str) -> String {
+    hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes()).as_ref()[..8])
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

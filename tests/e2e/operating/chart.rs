@@ -12,7 +12,7 @@ use pintle_tests::{
 };
 
 use super::helm::{self, chart, copy_of_chart, helm, install, of_kind, run_pod, template, template_command};
-use super::stage::{LEASE, run_errand};
+use super::stage::{LEASE, Stage, run_errand};
 use crate::plugins::rig::keep_annotations;
 
 const CRD: Kind = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
@@ -52,6 +52,7 @@ fn the_schema_refuses_a_wrong_value_by_name() {
     for (values, name) in [
         (json!({"replicaCount": 3}), "replicaCount"),
         (json!({"replicas": "two"}), "replicas"),
+        (json!({"shards": 1025}), "shards"),
         (json!({"namespaces": ["a,b"]}), "namespaces"),
         (json!({"rbac": {"pullSecrets": [{"name": "acme"}]}}), "namespace"),
         (json!({"rbac": {"settingsSecrets": ["lab/token"]}}), "settingsSecrets"),
@@ -189,6 +190,35 @@ fn an_installed_chart_takes_a_signed_plugin_to_ready_and_can_be_upgraded_and_rem
     uninstall.arg(cluster.kubeconfig().file()).finish().success();
     assert!(system.try_get(("v1", "ServiceAccount"), "pintle").is_none());
     assert!(cluster.get(CRD, "plugins.pintle.dev")["metadata"]["deletionTimestamp"].is_null());
+}
+
+#[test]
+fn the_charts_rights_are_enough_for_shards_and_it_has_none_of_them_without() {
+    let plain = template("pintle", &json!({}));
+    assert!(plain.iter().all(|object| object["kind"] == CRD.1 || !object.to_string().contains("shards")));
+    let (system, objects) = (Cluster::shared().fresh_namespace(), template("pintle", &json!({"shards": 3})));
+    let args = &of_kind(&objects, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["args"];
+    assert!(args.as_array().unwrap().contains(&"--shards=3".into()), "{args}");
+
+    // Its rights on Leases, for Leases of this test's own.
+    let roles = of_kind(&objects, "Role").into_iter().flat_map(|role| role["rules"].as_array().unwrap());
+    let mut rules: Vec<_> = roles
+        .filter(|rule| rule["resources"][0] == "leases" && rule["resourceNames"].is_null())
+        .cloned()
+        .collect();
+    let stage = Stage::new();
+    rules.push(stage.spec()["permissions"]["rules"][0].take());
+    let role = json!({"kind": "ClusterRole", "rules": rules});
+    stage.edit("errands", json!({"sharding": "key"}));
+    let replica = stage.replica("1h").arg("--lease-name").arg(system.name());
+    let replica = replica.kubeconfig(stage.host_account(&role.to_string()));
+    for shards in [3, 2] {
+        let host = replica.clone().arg(format!("--shards={shards}")).start();
+        stage.wait_for("errands", |plugin| plugin["status"]["sharding"]["replicas"][0]["shards"] == shards);
+        run_errand(&stage.lab, &format!("with-{shards}"));
+        assert!(host.stop().success());
+        assert!(!host.log.text().contains("is forbidden"), "{}", host.log.text());
+    }
 }
 
 #[test]

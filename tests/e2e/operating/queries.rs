@@ -5,7 +5,7 @@ use regex::Regex;
 
 use super::helm::chart;
 use super::metrics::Scrape;
-use super::stage::Stage;
+use super::stage::{ENDLESS_LEASE, Stage};
 
 /// Prometheus adds these to every series.
 const TARGET_LABELS: [&str; 3] = ["instance", "job", "namespace"];
@@ -13,8 +13,9 @@ const KEYWORDS: [&str; 4] = ["and", "bool", "or", "unless"];
 
 fn scrape() -> Scrape {
     let stage = Stage::new();
-    let host = stage.host().start();
+    let host = stage.replica(ENDLESS_LEASE).arg("--shards=1").start();
     stage.wait_running("errands");
+    host.log.wait_message("took a shard");
     Scrape::of(&host)
 }
 

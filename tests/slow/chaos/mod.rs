@@ -1,29 +1,25 @@
-//! Two replicas run the `chaos` fixture under steady edits, while faults and rollouts follow a seeded plan.
-//!
-//! The run is judged from outside the host: by every change that etcd stores ([`oracle`]), by the API server's audit
-//! log ([`audit`]) and by what the kernel says of the processes ([`usage`]).
+//! The long, seeded runs of [`pintle_tests::chaos`].
 
-mod audit;
-mod etcd;
-mod faults;
-mod lab;
-mod oracle;
 mod oracle_tests;
-mod plan;
-mod replicas;
-mod rollouts;
-mod stored;
-mod usage;
-mod workload;
+mod writers_tests;
 
 use std::env::{self, VarError};
 use std::io::Write;
 use std::time::Instant;
 
-use lab::Lab;
+use pintle_tests::chaos::{Lab, Setup, plan};
 
 #[test]
 fn nothing_is_lost_through_faults_and_rollouts() {
+    run(Setup::STANDBY);
+}
+
+#[test]
+fn nothing_is_lost_through_faults_and_rollouts_with_shards() {
+    run(Setup::SHARDED);
+}
+
+fn run(setup: Setup) {
     let (seed, rounds) = (number("PINTLE_CHAOS_SEED", 1), number("PINTLE_CHAOS_ROUNDS", 1));
     assert!(rounds > 0, "PINTLE_CHAOS_ROUNDS must be at least 1");
     let started = Instant::now();
@@ -33,8 +29,8 @@ fn nothing_is_lost_through_faults_and_rollouts() {
     };
     say(format!("PINTLE_CHAOS_SEED={seed} PINTLE_CHAOS_ROUNDS={rounds}"));
 
-    let mut lab = Lab::start(seed);
-    for episode in plan::episodes(seed, rounds) {
+    let mut lab = Lab::start(seed, setup);
+    for episode in plan::episodes(seed, rounds, setup) {
         say(format!("{:?}, then {:?}", episode.rollout, episode.fault));
         episode.rollout.carry_out(&mut lab);
         lab.work_for(episode.lead_in);

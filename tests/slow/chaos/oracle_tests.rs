@@ -3,7 +3,7 @@
 use pintle_tests::installation::percentile;
 use pintle_tests::{Value, json};
 
-use super::{
+use pintle_tests::chaos::{
     etcd::Change,
     oracle::{ENDLESS_HOLD, Oracle},
     stored::FINALIZER,

@@ -25,13 +25,13 @@ pub struct Access<'a> {
 
 impl<'a> Access<'a> {
     pub fn local(session: Session<'a>) -> Self {
-        let client = session.usage.attach(&session.cluster.client);
+        let client = session.usage.attach(&session.cluster.client, &session.context.fence);
         let objects = Box::new(Cached { session, server: Metered { session, client: client.clone() } });
         Self { session, client, scope: &session.context.terms.grant.local, objects, is_remote: false }
     }
 
     pub fn remote(session: Session<'a>, client: &Client) -> Self {
-        let client = session.usage.attach(client);
+        let client = session.usage.attach(client, &session.context.fence);
         let objects = Box::new(Metered { session, client: client.clone() });
         Self { session, client, scope: &session.context.terms.grant.remote, objects, is_remote: true }
     }

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     capability::{CallContext, Purpose, Terms, arguments::invalid, settings::Snapshot},
-    cluster::{Author, Client, Journal, Resource, Warnings},
+    cluster::{Author, Client, Fence, Journal, Resource, Warnings},
     model::{CallError, Code, Key, selection::Selected},
     sandbox::Kubeconfig,
     util::text::shorten,
@@ -134,8 +134,8 @@ impl Usage {
     }
 
     /// `client`, telling this call of what it does.
-    pub(super) fn attach(&self, client: &Client) -> Client {
-        let client = client.recording_in(&self.journal);
+    pub(super) fn attach(&self, client: &Client, fence: &Fence) -> Client {
+        let client = client.recording_in(&self.journal, fence);
         match (&self.warnings, self.settings.clone()) {
             (Some(warnings), _) => client.with_warning_handler(warnings.collector()),
             (None, Some(settings)) => {

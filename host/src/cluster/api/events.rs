@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use super::{Api, Request};
+use super::{Api, Request, fence::Fence};
 use crate::{
     cluster::{Object, object::hash},
     model::{CallError, Code, Key, Kind},
@@ -27,7 +27,8 @@ const REMEMBERED: usize = 4096;
 pub struct Recorder {
     source: String,
     memory: Mutex<Memory>,
-    outbox: mpsc::Sender<Value>,
+    outbox: mpsc::Sender<(Value, Fence)>,
+    leaders_fence: Fence,
 }
 
 struct Memory {
@@ -56,20 +57,27 @@ pub const FALLBACK_NAMESPACE: &str = "default";
 impl Recorder {
     pub fn new(api: &Api, source: &str) -> Self {
         let (outbox, mut events) = mpsc::channel(256);
-        let api = api.clone();
+        let (api, leaders_fence) = (api.clone(), api.fence.clone());
         api.runtime.clone().spawn(async move {
-            while let Some(event) = events.recv().await {
-                if let Err(error) = deliver(&api, &event).await {
+            while let Some((event, fence)) = events.recv().await {
+                if let Err(error) = deliver(&api, &event, &fence).await {
                     tracing::warn!(source = event["source"]["component"].as_str(), %error, "event not recorded");
                 }
             }
         });
         let memory = Memory { all: PER_SOURCE, by_object: HashMap::new(), series: HashMap::new() };
-        Self { source: source.into(), memory: Mutex::new(memory), outbox }
+        Self { source: source.into(), memory: Mutex::new(memory), outbox, leaders_fence }
     }
 
     pub fn record(&self, kind: &Kind, object: &Object, warning: bool, reason: &str, message: &str) {
-        self.record_with(&Subject::of(kind, object), warning, reason, message, &json!({}));
+        self.record_with(
+            &Subject::of(kind, object),
+            warning,
+            reason,
+            message,
+            &json!({}),
+            &self.leaders_fence,
+        );
     }
 
     /// `extra` is a merge patch for the Event.
@@ -80,6 +88,7 @@ impl Recorder {
         reason: &str,
         message: &str,
         extra: &Value,
+        fence: &Fence,
     ) {
         let (reason, message) = (shorten(&printable(reason), 128), shorten(&printable_lines(message), 1024));
         let now = jiff::Timestamp::now();
@@ -123,22 +132,22 @@ impl Recorder {
             "source": {"component": self.source}, "reportingComponent": self.source,
         });
         json_patch::merge(&mut event, extra);
-        let _dropped_if_full = self.outbox.try_send(event);
+        let _dropped_if_full = self.outbox.try_send((event, fence.clone()));
     }
 }
 
-async fn deliver(api: &Api, event: &Value) -> Result<(), CallError> {
+async fn deliver(api: &Api, event: &Value, fence: &Fence) -> Result<(), CallError> {
     let field = |name: &str| event["metadata"][name].as_str().unwrap_or_default();
     let events = format!("/api/v1/namespaces/{}/events", field("namespace"));
     if event["count"] != 1 {
         let repeat = Request::new(Method::PATCH, format!("{events}/{}", field("name")))
             .content_type("application/merge-patch+json")
             .json(json!({"count": event["count"], "lastTimestamp": event["lastTimestamp"]}));
-        match api.send_if(repeat, || api.fence.check()).await {
+        match api.send_if(repeat, || fence.check()).await {
             // It has expired.
             Err(error) if error.code == Code::NotFound => {}
             result => return result.map(drop),
         }
     }
-    api.send_if(Request::new(Method::POST, events).json(event), || api.fence.check()).await.map(drop)
+    api.send_if(Request::new(Method::POST, events).json(event), || fence.check()).await.map(drop)
 }

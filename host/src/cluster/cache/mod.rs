@@ -1,6 +1,7 @@
 //! Shared watches, and the objects that they hold.
 
 pub mod doubts;
+pub mod handover;
 mod reflector;
 mod store;
 pub mod watch;

@@ -50,7 +50,7 @@ pub struct Reflector {
 
 impl Reflector {
     pub async fn run(self) {
-        tokio::join!(self.list_and_watch(), self.catch_up());
+        tokio::join!(self.list_and_watch(), self.catch_up(), self.refresh());
     }
 
     async fn list_and_watch(&self) {
@@ -124,6 +124,19 @@ impl Reflector {
             failures = if failure.is_some() { failures + 1 } else { 0 };
             if let Some(error) = failure {
                 sleep(AWAIT_CRD.after(failures).max(error.retry_after.unwrap_or_default())).await;
+            }
+        }
+    }
+
+    /// Lists for a shard that is waiting to start, while the others' passes go on reading.
+    async fn refresh(&self) {
+        let mut lists = self.watch.lists.subscribe();
+        while lists.wait_for(|lists| lists.wanted > lists.covered).await.is_ok() {
+            let started = Instant::now();
+            match self.list(&Part::default(), true, FIRST_PAGE).await {
+                Ok(_) => self.watch.lists.send_modify(|lists| lists.covered = lists.covered.max(started)),
+                // One broken watch must not keep the shard from its other namespaces.
+                Err(_) => self.watch.doubt_all(),
             }
         }
     }

@@ -2,7 +2,7 @@
 //! requests, in any order; an object never goes back to an older version.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ops::Bound,
     sync::Arc,
     time::{Duration, Instant},
@@ -25,6 +25,10 @@ pub struct Store {
     hidden: HashMap<u64, (u64, Instant)>,
     /// Everything up to this version has come through the watch.
     version: u64,
+    /// That of the latest change to an object. Unlike a bookmark's, another replica's watch is sure to reach it.
+    newest: u64,
+    /// The uids of deleted objects whose last version only the watch can tell.
+    unconfirmed: HashSet<u64>,
     bytes: usize,
 }
 
@@ -115,6 +119,8 @@ impl Store {
 
     /// The watch says that this object has gone.
     pub fn deleted(&mut self, last: Arc<Object>) -> Option<Transition> {
+        self.newest = self.newest.max(last.version);
+        self.unconfirmed.remove(&last.uid);
         let held = self.objects.get(&last.key)?;
         (held.version <= last.version || last.version == 0).then(|| {
             let old = self.replace(&last.key, None);
@@ -128,6 +134,10 @@ impl Store {
         let hidden = self.hidden.entry(uid).or_insert((until, Instant::now()));
         *hidden = (hidden.0.max(until), Instant::now());
         self.objects.get(key).filter(|held| held.uid == uid && held.version <= until)?;
+        match until {
+            u64::MAX => _ = self.unconfirmed.insert(uid),
+            version => self.newest = self.newest.max(version),
+        }
         Some((self.replace(key, None), None))
     }
 
@@ -146,6 +156,10 @@ impl Store {
         };
         let gone: Vec<_> =
             covered.filter(|held| held.version <= version && is_missing(&held.key)).cloned().collect();
+        if !ahead_of_watch && version != u64::MAX && !(gone.is_empty() && self.unconfirmed.is_empty()) {
+            self.newest = self.newest.max(version);
+        }
+        self.unconfirmed.retain(|_| ahead_of_watch);
         let remove = |held: Arc<Object>| match ahead_of_watch {
             true => self.hide(&held.key, held.uid, version),
             false => Some((self.replace(&held.key, None), None)),
@@ -157,6 +171,15 @@ impl Store {
         self.version
     }
 
+    /// `None` if its objects have no versions that can be compared.
+    pub fn newest(&self) -> Option<u64> {
+        (self.newest > 0 || self.objects.is_empty()).then_some(self.newest)
+    }
+
+    pub fn unconfirmed(&self) -> &HashSet<u64> {
+        &self.unconfirmed
+    }
+
     pub fn advance(&mut self, version: u64) {
         self.version = self.version.max(version);
     }
@@ -165,11 +188,13 @@ impl Store {
     pub fn forget_old_removals(&mut self) {
         self.hidden.retain(|_, (_, since)| since.elapsed() < HIDE_FOR);
         self.hidden.shrink_to_fit();
+        self.unconfirmed.retain(|uid| self.hidden.contains_key(uid));
+        self.unconfirmed.shrink_to_fit();
     }
 
     /// Forgets everything, for a kind that is gone or a history that was restored from a backup.
     pub fn clear(&mut self) -> Vec<Transition> {
-        (self.version, self.hidden) = (0, HashMap::new());
+        (self.version, self.newest, self.hidden) = (0, 0, HashMap::new());
         self.sweep(u64::MAX, &Part::default(), |_| true, false)
     }
 
@@ -178,6 +203,7 @@ impl Store {
             Some(new) => self.objects.insert(key.clone(), new.clone()),
             None => self.objects.remove(key),
         };
+        self.newest = self.newest.max(new.as_ref().map_or(0, |new| new.version));
         let size = |object: &Option<Arc<Object>>| object.as_ref().map_or(0, |object| object.json().len());
         self.bytes = self.bytes + size(&new) - size(&old);
         for index in &mut self.indexes {

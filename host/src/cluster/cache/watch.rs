@@ -1,6 +1,6 @@
 //! One shared watch: its cache, its health, and who is listening.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use tokio::sync::{Semaphore, watch};
@@ -58,6 +58,15 @@ pub struct State {
     pub health: Health,
 }
 
+/// A watch's whole lists, which catch it up with writes of which this host knows nothing.
+#[derive(Clone, Copy)]
+pub struct Lists {
+    /// Every write before this is in the store, or else holds up its readers.
+    pub covered: Instant,
+    /// Someone is waiting for `covered` to get here.
+    pub wanted: Instant,
+}
+
 type Listener = Arc<dyn Fn(&Change) + Send + Sync>;
 
 /// The part that the background tasks share.
@@ -66,6 +75,7 @@ pub struct Shared {
     pub store: RwLock<Store>,
     pub state: watch::Sender<State>,
     pub doubts: watch::Sender<Doubts>,
+    pub lists: watch::Sender<Lists>,
     /// Shared by the watches on one kind.
     pub list_permits: Arc<Semaphore>,
     pub stopped: CancellationToken,
@@ -77,6 +87,12 @@ pub struct Shared {
 impl Shared {
     pub fn doubt(&self, part: Part) {
         self.doubts.send_modify(|doubts| doubts.add(part));
+    }
+
+    pub fn doubt_all(&self) {
+        let now = Instant::now();
+        self.doubt(Part::default());
+        self.lists.send_modify(|lists| lists.covered = lists.covered.max(now));
     }
 
     /// Changes the store, then tells the listeners, who may read it. They hear of changes in order, and of a write
@@ -110,12 +126,13 @@ impl Drop for Subscription {
 
 impl Watch {
     pub fn new(spec: WatchSpec, list_permits: Arc<Semaphore>) -> Self {
-        let stopped = CancellationToken::new();
+        let (stopped, now) = (CancellationToken::new(), Instant::now());
         let shared = Shared {
             spec,
             store: RwLock::default(),
             state: watch::Sender::new(State { synced: false, health: Health::Starting }),
             doubts: watch::Sender::default(),
+            lists: watch::Sender::new(Lists { covered: now, wanted: now }),
             list_permits,
             stopped: stopped.clone(),
             listeners: RwLock::default(),
@@ -167,6 +184,11 @@ impl Watch {
             self.shared.doubts.subscribe().wait_for(|doubts| !doubts.holds_up(ticket, namespace, name)).await,
         );
         Ok(())
+    }
+
+    /// Makes its readers wait for a new list.
+    pub fn doubt_all(&self) {
+        self.shared.doubt_all();
     }
 
     /// The cache as it is now. A plugin's reads wait for [`Watch::caught_up`] first.

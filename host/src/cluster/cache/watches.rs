@@ -15,7 +15,7 @@ use tokio::{
 use super::{doubts::Part, reflector::Reflector};
 use crate::{
     cluster::{Api, Object, Resource, Watch, WatchSpec, api::discovery::Discovery},
-    model::Key,
+    model::{Key, Kind},
 };
 
 /// Lists and watches are read on one thread. It takes in objects faster than a server sends them, and with two,
@@ -74,9 +74,10 @@ impl Watches {
         self.running.read().values().flatten().filter_map(Weak::upgrade).collect()
     }
 
-    /// Makes every cache wait for a fresh list before it is next read.
-    pub fn doubt_everything(&self) {
-        self.all().iter().for_each(|watch| watch.shared.doubt(Part::default()));
+    pub fn of_kind(&self, kind: &Kind) -> Vec<Arc<Watch>> {
+        let running = self.running.read();
+        let named = running.get(&kind.kind).into_iter().flatten().filter_map(Weak::upgrade);
+        named.filter(|watch| watch.spec().resource.kind.same_objects(kind)).collect()
     }
 
     /// The newest version of this object that any cache holds.
@@ -124,12 +125,8 @@ impl Watches {
     }
 
     fn concerned(&self, resource: &Resource, namespace: &str) -> Vec<Arc<Watch>> {
-        let running = self.running.read();
-        let of_kind = running.get(&resource.kind.kind).into_iter().flatten().filter_map(Weak::upgrade);
-        of_kind
-            .filter(|watch| {
-                watch.spec().resource.kind.same_objects(&resource.kind) && watch.spec().covers(namespace)
-            })
-            .collect()
+        let mut watches = self.of_kind(&resource.kind);
+        watches.retain(|watch| watch.spec().covers(namespace));
+        watches
     }
 }

@@ -17,8 +17,8 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::write_log::Author;
 use super::{
-    Action, Api, ChangeId, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler, Watch,
-    WatchSpec, Write,
+    Action, Api, ChangeId, Fence, Freshness, Object, Objects, Page, Query, Request, Resource, WarningHandler,
+    Watch, WatchSpec, Write,
     api::{discovery::Discovery, schemas::Schemas},
     cache::{doubts::Part, watches::Watches},
     error::unreadable,
@@ -38,6 +38,8 @@ pub struct Client {
     pub compares_writes: bool,
     discovery: Arc<Discovery>,
     journal: Option<Arc<Journal>>,
+    /// Instead of the leader's.
+    fence: Option<Fence>,
 }
 
 /// The writes of one pass.
@@ -72,7 +74,8 @@ impl Client {
         let discovery = Arc::new(Discovery::new(api.clone()));
         let watches = Arc::new(Watches::new(api.clone(), discovery.clone(), watch_timeout));
         let schemas = Arc::new(Schemas::new(api.clone()));
-        Self { api: Arc::new(api), watches, schemas, compares_writes: false, discovery, journal: None }
+        let api = Arc::new(api);
+        Self { api, watches, schemas, compares_writes: false, discovery, journal: None, fence: None }
     }
 
     pub fn impersonating(&self, account: &Reference) -> Result<Self, CallError> {
@@ -85,8 +88,8 @@ impl Client {
         Self { api: Arc::new(api), ..self.clone() }
     }
 
-    pub fn recording_in(&self, journal: &Arc<Journal>) -> Self {
-        Self { journal: Some(journal.clone()), ..self.clone() }
+    pub fn recording_in(&self, journal: &Arc<Journal>, fence: &Fence) -> Self {
+        Self { journal: Some(journal.clone()), fence: Some(fence.clone()), ..self.clone() }
     }
 
     /// `None` if the server does not serve the kind.
@@ -144,7 +147,7 @@ impl Client {
         let may_send = || match &self.journal {
             Some(journal) if journal.over.is_cancelled() => Err(Code::Other.because("the pass is over")),
             _ if write.dry_run => Ok(()),
-            _ => self.api.fence.check(),
+            _ => self.fence.as_ref().unwrap_or(&self.api.fence).check(),
         };
         let known = self.watches.newest(&write.resource, &write.key);
         let is_logged = !write.dry_run && write_log::is_on() && may_send().is_ok();

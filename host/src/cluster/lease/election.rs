@@ -11,12 +11,17 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use http::Method;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::sleep};
 
-use super::peers::ADDRESS;
+use super::{
+    document::{self, Release, holder},
+    peers::ADDRESS,
+    shards::layout::{LAYOUT, Layout},
+};
 use crate::{
-    cluster::{Client, Request, Resource, WatchSpec, once_available},
+    cluster::{Client, Request, Resource, Versions, once_available},
     json::selector::Selector,
     model::{CallError, Code, Key, Kind, source::Reference},
 };
@@ -32,7 +37,11 @@ pub struct Election {
     selector: String,
     /// Where this replica serves HTTP.
     pub address: Option<SocketAddr>,
-    duration: Duration,
+    /// How many shards there are to be while it leads.
+    pub shards: Option<u32>,
+    /// Until when an earlier leader's shards may be in use, for a leader that has none.
+    shards_end: Mutex<Option<Instant>>,
+    pub duration: Duration,
     /// Whether a request to take the Lease has been sent, whatever came of it.
     has_bid: AtomicBool,
 }
@@ -52,6 +61,8 @@ impl Election {
             identity,
             selector: selector.to_string(),
             address: None,
+            shards: None,
+            shards_end: Mutex::default(),
             duration,
             has_bid: AtomicBool::new(false),
         })
@@ -70,15 +81,11 @@ impl Election {
         self.duration * 2 / 15
     }
 
-    /// Waits until this replica holds the Lease, and returns when the winning request was sent.
-    pub async fn acquire(&self) -> Result<Instant> {
-        let fields = format!("metadata.name={}", self.key.name());
-        let spec = WatchSpec {
-            namespace: self.key.namespace().into(),
-            fields,
-            ..WatchSpec::all(self.leases.clone())
-        };
-        let (watch, changed) = (self.client.watches.share(spec), Arc::new(Notify::new()));
+    /// Waits until this replica holds the Lease, and returns when the winning request was sent, and what the last
+    /// leader has left.
+    pub async fn acquire(&self) -> Result<(Instant, Versions)> {
+        let watch = self.client.watch_one(&self.leases.kind, &self.lease()).await?;
+        let changed = Arc::new(Notify::new());
         once_available("Lease", || watch.synced())
             .await
             .with_context(|| format!("cannot watch the Lease {}", self.key))?;
@@ -91,22 +98,24 @@ impl Election {
         loop {
             let attempt = async {
                 let lease = self.read().await?;
-                let spec = lease.as_ref().map_or(&Value::Null, |lease| &lease["spec"]);
                 // A Lease that was deleted may still have a leader, who has yet to notice.
-                if observed.0 != *spec && !spec.is_null() {
-                    observed = (spec.clone(), Instant::now());
+                if let Some(lease) = lease.as_ref().filter(|lease| lease["spec"] != observed.0["spec"]) {
+                    observed = (lease.clone(), Instant::now());
                 }
-                let holder = observed.0["holderIdentity"].as_str().unwrap_or_default();
-                let term =
-                    observed.0["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+                let (holder, term) =
+                    (holder(&observed.0), document::term(&observed.0).unwrap_or(self.duration));
                 let left = term.saturating_sub(observed.1.elapsed());
                 if !holder.is_empty() && holder != self.identity && !left.is_zero() {
                     return Ok(Err(left));
                 }
-                self.take(lease).await.map(Ok)
+                let versions = lease.as_ref().map(document::released).unwrap_or_default().versions;
+                let layout = Layout::of(&observed.0).filter(|_| self.shards.is_none());
+                let sent = self.take(lease).await?;
+                *self.shards_end.lock() = layout.map(|layout| Instant::now() + layout.term());
+                Ok::<_, CallError>(Ok((sent, versions)))
             };
             let wait = match attempt.await {
-                Ok(Ok(sent)) => return Ok(sent),
+                Ok(Ok(won)) => return Ok(won),
                 Ok(Err(left)) => {
                     has_stood_by = true;
                     left
@@ -125,6 +134,14 @@ impl Election {
             };
             tokio::time::timeout(wait, changed.notified()).await.ok();
         }
+    }
+
+    /// Waits until the replicas that were sharding under an earlier leader must have stopped. Returns whether there were any.
+    pub async fn outlast_shards(&self) -> bool {
+        let Some(end) = *self.shards_end.lock() else { return false };
+        tracing::info!("waiting for the shards to expire, since this replica has no --shards");
+        tokio::time::sleep_until(end.into()).await;
+        true
     }
 
     /// Keeps renewing, with the fence open meanwhile. Returns only when the Lease is lost.
@@ -164,14 +181,14 @@ impl Election {
     }
 
     /// Lets a standby take over at once, if the Lease is this replica's. Call only when no write is under way.
-    pub async fn release(&self) -> Result<(), CallError> {
+    pub async fn release(&self, versions: Versions) -> Result<(), CallError> {
         self.client.api.fence.open_until(Instant::now());
         if !self.has_bid.load(Ordering::Relaxed) {
             return Ok(());
         }
         loop {
             let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) else { return Ok(()) };
-            json_patch::merge(&mut lease["spec"], &json!({"holderIdentity": "", "leaseDurationSeconds": 1}));
+            document::release(&mut lease, Release { versions: versions.clone(), ..Release::default() });
             match self.client.api.send(self.request(Method::PUT, self.key.name()).json(&lease)).await {
                 // The last renewal was still on its way.
                 Err(error) if error.code == Code::Conflict => {}
@@ -181,7 +198,7 @@ impl Election {
     }
 
     fn holds(&self, lease: &Value) -> bool {
-        lease["spec"]["holderIdentity"] == self.identity
+        holder(lease) == self.identity
     }
 
     async fn read(&self) -> Result<Option<Value>, CallError> {
@@ -195,23 +212,19 @@ impl Election {
         } else {
             self.request(Method::POST, "")
         };
-        let mut lease = read.unwrap_or_else(
-            || json!({"metadata": {"name": self.key.name()}, "spec": {"leaseTransitions": -1}}),
-        );
-        let (sent, now) = (Instant::now(), format!("{:.6}", jiff::Timestamp::now()));
-        if !self.holds(&lease) {
-            let transitions = lease["spec"]["leaseTransitions"].as_i64().unwrap_or(0) + 1;
-            json_patch::merge(
-                &mut lease["spec"],
-                &json!({"holderIdentity": self.identity, "acquireTime": now, "leaseTransitions": transitions}),
-            );
+        let sent = Instant::now();
+        let mut lease = read.unwrap_or_else(|| json!({"metadata": {"name": self.key.name()}}));
+        document::claim(&mut lease, &self.identity, self.duration);
+        let mut annotations = json!({SELECTOR: self.selector, ADDRESS: self.address});
+        if let Some(shards) = self.shards {
+            let layout =
+                Layout { leader: self.identity.clone(), shards, seconds: document::seconds(self.duration) };
+            annotations[LAYOUT] = json!(layout).to_string().into();
+        } else if self.shards_end.lock().is_some_and(|end| end <= sent) {
+            // Until then it stays, for a successor that would have to wait too.
+            annotations[LAYOUT] = Value::Null;
         }
-        let seconds = self.duration.as_secs_f64().ceil() as u64;
-        json_patch::merge(&mut lease["spec"], &json!({"renewTime": now, "leaseDurationSeconds": seconds}));
-        json_patch::merge(
-            &mut lease["metadata"],
-            &json!({"annotations": {SELECTOR: self.selector, ADDRESS: self.address}}),
-        );
+        json_patch::merge(&mut lease["metadata"], &json!({"annotations": annotations}));
         self.has_bid.store(true, Ordering::Relaxed);
         self.client.api.send(request.json(&lease)).await.map(|_| sent)
     }

@@ -59,6 +59,10 @@ impl Peers {
         }
     }
 
+    pub fn digest(&self) -> String {
+        digest_of(&self.token)
+    }
+
     pub async fn accepts(&self, token: &str) -> Result<bool, CallError> {
         let (lease, given): (Value, _) = (self.api.fetch(Request::get(&self.path)).await?, digest_of(token));
         Ok(known(&lease).any(|digest| digest == given))
@@ -69,6 +73,6 @@ fn known(lease: &Value) -> impl Iterator<Item = &str> {
     lease["metadata"]["annotations"][PEERS].as_str().unwrap_or_default().split_whitespace()
 }
 
-fn digest_of(token: &str) -> String {
+pub(super) fn digest_of(token: &str) -> String {
     BASE64.encode(digest(&SHA256, token.as_bytes()))
 }

@@ -1,105 +1,163 @@
-//! The replicas of one host, and the revisions whose webhooks each can serve. Each says so on a Lease of its own.
+//! The replicas of one host. Each has a Lease of its own, which says which webhooks it can serve and how its shards fare.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    net::SocketAddr,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use http::Method;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
+use super::document::{self, annotation};
 use crate::{
-    cluster::{Client, Object, Request, Watch, WatchSpec, once_available},
-    json::path,
-    model::{CallError, Code, Key, Kind, source::Reference},
+    cluster::{Client, Request, Subscription, Watch, WatchSpec, once_available},
+    model::{CallError, Code, Key, Kind, sharding::Report, source::Reference},
+    util::text::fingerprint,
 };
 
 const LABEL: &str = "pintle.dev/replica-of";
-const ANNOTATION: &str = "pintle.dev/webhooks";
+const WEBHOOKS: &str = "pintle.dev/webhooks";
+const SHARDS: &str = "pintle.dev/shards";
 /// However long the leader's is, since a killed replica holds up registrations for a term.
 const LONGEST_TERM: Duration = Duration::from_secs(15);
 /// A Lease that has been silent for this many terms is deleted.
 const FORGOTTEN_AFTER: u32 = 4;
+/// Half of what the server allows for all annotations. Past it, reports name no objects.
+const LARGEST_ANNOUNCEMENT: usize = 128 << 10;
+/// Changes within this time share a write.
+const LEAST_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Roster {
     client: Client,
     watch: Arc<Watch>,
     own: Key,
-    group: String,
+    /// The host's name, and the random part of its Lease's.
+    pub name: String,
+    /// Tells this host's Leases from another's, in a label.
+    pub group: String,
     term: Duration,
     announcement: watch::Sender<Announcement>,
-    is_known_as_ready: AtomicBool,
-    /// The version of each Lease, and since when it has had it, on this replica's clock.
-    heard: Mutex<HashMap<Key, (u64, Instant)>>,
+    /// The last that the server has stored, and when it was sent.
+    announced: Mutex<Option<(Announcement, Instant)>>,
+    heard: Mutex<HashMap<Key, Heard>>,
+}
+
+#[derive(Clone, Default)]
+struct Announcement {
+    webhooks: Webhooks,
+    /// `None` without --shards.
+    member: Option<Arc<Member>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Announcement {
+struct Webhooks {
     ready: bool,
     /// By plugin.
     revisions: BTreeMap<String, BTreeSet<String>>,
 }
 
+/// A replica that has --shards.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Member {
+    pub name: String,
+    /// From when it could run every plugin, until it is told to stop.
+    pub wants_shards: bool,
+    pub address: Option<SocketAddr>,
+    /// The digest of the token with which it asks other replicas.
+    pub token: String,
+    /// The serial number of `held`.
+    pub holding: u64,
+    pub held: Vec<u32>,
+    /// How many shards there are in all.
+    pub of: u32,
+    /// By plugin.
+    pub reports: BTreeMap<String, Report>,
+}
+
+struct Heard {
+    version: u64,
+    /// When this replica first saw that version.
+    since: Instant,
+    host: String,
+    announcement: Announcement,
+}
+
 impl Roster {
     /// `election` is the Lease that the replicas contend for.
     pub async fn join(client: &Client, election: &Reference, term: Duration) -> Result<Arc<Self>, CallError> {
-        let kind = Kind::new("coordination.k8s.io/v1", "Lease");
-        let leases = once_available("Lease", || client.require(&kind)).await?;
         // A name may be too long for a label.
-        let group = hex::encode(
-            &aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, election.name.as_bytes()).as_ref()[..8],
-        );
-        let labels = format!("{LABEL}={group}").parse().map_err(|error| Code::Other.because(error))?;
-        let watch = client.watches.share(WatchSpec {
-            namespace: election.namespace.clone(),
-            labels,
-            ..WatchSpec::all(leases)
-        });
-        once_available("Lease", || watch.synced()).await?;
-        let own = Key::new(&election.namespace, &format!("pintle-replica-{:016x}", fastrand::u64(..)));
-        let (term, (announcement, is_known_as_ready, heard)) = (term.min(LONGEST_TERM), Default::default());
-        let roster =
-            Self { client: client.clone(), watch, own, group, term, announcement, is_known_as_ready, heard };
+        let (group, id) = (fingerprint(&election.name), format!("{:016x}", fastrand::u64(..)));
+        let roster = Self {
+            client: client.clone(),
+            watch: watch_labelled(client, &election.namespace, LABEL, &group).await?,
+            own: Key::new(&election.namespace, &format!("pintle-replica-{id}")),
+            name: format!("{}_{id}", host_name()),
+            group,
+            term: term.min(LONGEST_TERM),
+            announcement: watch::Sender::default(),
+            announced: Mutex::default(),
+            heard: Mutex::default(),
+        };
         once_available("Lease", || roster.announce(Announcement::default())).await?;
         Ok(Arc::new(roster))
     }
 
     pub fn hold(&self, plugin: &str, revisions: BTreeSet<String>) {
         self.announcement.send_if_modified(|own| match revisions.is_empty() {
-            true => own.revisions.remove(plugin).is_some(),
-            false => own.revisions.insert(plugin.into(), revisions.clone()) != Some(revisions),
+            true => own.webhooks.revisions.remove(plugin).is_some(),
+            false => own.webhooks.revisions.insert(plugin.into(), revisions.clone()) != Some(revisions),
         });
     }
 
     pub fn set_ready(&self) {
-        self.announcement.send_modify(|own| own.ready = true);
+        self.announcement.send_modify(|own| own.webhooks.ready = true);
     }
 
     /// Until then no request may come here, since the leader would not wait for this replica.
     pub fn is_known_as_ready(&self) -> bool {
-        self.is_known_as_ready.load(Ordering::Relaxed)
+        self.announced.lock().as_ref().is_some_and(|(own, _)| own.webhooks.ready)
     }
 
     /// Another replica that may be sent requests, and cannot serve this revision.
     pub fn lacking(&self, plugin: &str, revision: &str) -> Option<String> {
-        let lacks = |lease: &Object| {
-            let annotations = path::member(path::member(lease.json(), "metadata")?, "annotations")?;
-            let theirs: Announcement =
-                serde_json::from_str(&path::text_member(annotations, ANNOTATION)?).ok()?;
-            let holds = theirs.revisions.get(plugin).is_some_and(|held| held.contains(revision));
-            (theirs.ready && !holds).then(|| {
-                path::text_member(path::member(lease.json(), "spec")?, "holderIdentity").map(Into::into)
-            })?
+        let lacks = |heard: &Heard| {
+            let Webhooks { ready, revisions } = &heard.announcement.webhooks;
+            let holds = revisions.get(plugin).is_some_and(|held| held.contains(revision));
+            (*ready && !holds).then(|| heard.host.clone())
         };
-        self.others().iter().filter(|(_, silence)| *silence < self.term).find_map(|(lease, _)| lacks(lease))
+        self.living(lacks).into_iter().min()
+    }
+
+    /// Changes what this replica says of its shards. `change` returns whether it has.
+    pub fn update(&self, change: impl FnOnce(&mut Member) -> bool) {
+        self.announcement.send_if_modified(|own| change(Arc::make_mut(own.member.get_or_insert_default())));
+    }
+
+    /// The living replicas that have --shards, this one too, by name.
+    pub fn members(&self) -> Vec<Arc<Member>> {
+        let mut members = self.living(|heard| heard.announcement.member.clone());
+        members.extend(self.announcement.borrow().member.clone());
+        members.sort_by(|one, other| one.name.cmp(&other.name));
+        members
+    }
+
+    /// Whether the others have lately been able to see that this replica wants shards.
+    pub fn is_known_to_want_shards(&self) -> bool {
+        self.announced.lock().as_ref().is_some_and(|(own, sent)| {
+            sent.elapsed() < self.term && own.member.as_ref().is_some_and(|member| member.wants_shards)
+        })
+    }
+
+    /// `listener` runs when any replica's Lease changes.
+    pub fn listen(&self, listener: impl Fn() + Send + Sync + 'static) -> Subscription {
+        self.watch.listen(move |_| listener())
     }
 
     /// Keeps this replica's Lease current, and removes those that killed replicas have left.
@@ -107,15 +165,19 @@ impl Roster {
         let mut announcements = self.announcement.subscribe();
         loop {
             let announcement = announcements.borrow_and_update().clone();
-            if let Err(error) = self.announce(announcement).await {
-                tracing::warn!(lease = %self.own, %error, "cannot renew this replica's Lease");
+            let pause = match self.announce(announcement).await {
+                Ok(()) => self.term / 3,
+                Err(error) => {
+                    tracing::warn!(lease = %self.own, %error, "cannot renew this replica's Lease");
+                    self.term / 15
+                }
+            };
+            let is_forgotten = |heard: &Heard| heard.since.elapsed() > self.term * FORGOTTEN_AFTER;
+            for lease in self.others(|key, heard| is_forgotten(heard).then(|| key.clone())) {
+                self.client.api.send(self.request(Method::DELETE, &lease)).await.ok();
             }
-            for (lease, _) in
-                self.others().iter().filter(|(_, silence)| *silence > self.term * FORGOTTEN_AFTER)
-            {
-                self.client.api.send(self.request(Method::DELETE, &lease.key)).await.ok();
-            }
-            drop(tokio::time::timeout(self.term / 3, announcements.changed()).await);
+            tokio::time::sleep(LEAST_PAUSE).await;
+            drop(tokio::time::timeout(pause, announcements.changed()).await);
         }
     }
 
@@ -124,27 +186,38 @@ impl Roster {
         self.client.api.send(self.request(Method::DELETE, &self.own)).await.ok();
     }
 
-    /// Each with how long it has been silent.
-    fn others(&self) -> Vec<(Arc<Object>, Duration)> {
+    fn living<T>(&self, pick: impl Fn(&Heard) -> Option<T>) -> Vec<T> {
+        self.others(|_, heard| pick(heard).filter(|_| heard.since.elapsed() < self.term))
+    }
+
+    fn others<T>(&self, pick: impl Fn(&Key, &Heard) -> Option<T>) -> Vec<T> {
+        let mut heard = self.heard.lock();
         let leases: Vec<_> =
             self.watch.store().scan("", None, None).filter(|lease| lease.key != self.own).cloned().collect();
-        let mut heard = self.heard.lock();
-        heard.retain(|key, (version, _)| {
-            leases.iter().any(|lease| lease.key == *key && lease.version == *version)
-        });
-        let silence = |lease: Arc<Object>| {
-            let since = heard.entry(lease.key.clone()).or_insert((lease.version, Instant::now())).1;
-            (lease, since.elapsed())
-        };
-        leases.into_iter().map(silence).collect()
+        let mut earlier = std::mem::take(&mut *heard);
+        for lease in leases {
+            let known = earlier.remove(&lease.key).filter(|known| known.version == lease.version);
+            let read = || {
+                let document: Value = serde_json::from_str(lease.json()).unwrap_or_default();
+                let webhooks = annotation(&document, WEBHOOKS).unwrap_or_default();
+                let announcement = Announcement { webhooks, member: annotation(&document, SHARDS) };
+                let host = document::holder(&document).into();
+                Heard { version: lease.version, since: Instant::now(), host, announcement }
+            };
+            heard.insert(lease.key.clone(), known.unwrap_or_else(read));
+        }
+        heard.iter().filter_map(|(key, heard)| pick(key, heard)).collect()
     }
 
     async fn announce(&self, announcement: Announcement) -> Result<(), CallError> {
-        let annotations = json!({ANNOTATION: json!(announcement).to_string()});
+        let mut annotations = json!({WEBHOOKS: json!(announcement.webhooks).to_string()});
+        if let Some(member) = &announcement.member {
+            annotations[SHARDS] = within_bounds(member).into();
+        }
         let spec = json!({
-            "holderIdentity": rustix::system::uname().nodename().to_string_lossy(),
+            "holderIdentity": host_name(),
             "renewTime": format!("{:.6}", jiff::Timestamp::now()),
-            "leaseDurationSeconds": self.term.as_secs_f64().ceil() as u64,
+            "leaseDurationSeconds": document::seconds(self.term),
         });
         let metadata =
             json!({"name": self.own.name(), "labels": {LABEL: self.group}, "annotations": annotations});
@@ -154,8 +227,9 @@ impl Roster {
             .content_type("application/apply-patch+yaml")
             .param("fieldManager", "pintle")
             .param("force", "true");
+        let sent = Instant::now();
         self.client.api.send(apply.json(lease)).await?;
-        self.is_known_as_ready.store(announcement.ready, Ordering::Relaxed);
+        *self.announced.lock() = Some((announcement, sent));
         Ok(())
     }
 
@@ -163,4 +237,34 @@ impl Roster {
         Request::new(method, self.watch.spec().resource.path(lease.namespace(), lease.name(), ""))
             .timeout(self.term / 3)
     }
+}
+
+/// A synced watch on the Leases that have this label.
+pub(super) async fn watch_labelled(
+    client: &Client,
+    namespace: &str,
+    label: &str,
+    value: &str,
+) -> Result<Arc<Watch>, CallError> {
+    let kind = Kind::new("coordination.k8s.io/v1", "Lease");
+    let leases = once_available("Lease", || client.require(&kind)).await?;
+    let labels = format!("{label}={value}").parse().map_err(|error| Code::Other.because(error))?;
+    let watch =
+        client.watches.share(WatchSpec { namespace: namespace.into(), labels, ..WatchSpec::all(leases) });
+    once_available("Lease", || watch.synced()).await?;
+    Ok(watch)
+}
+
+fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
+fn within_bounds(member: &Member) -> String {
+    let whole = json!(member).to_string();
+    if whole.len() <= LARGEST_ANNOUNCEMENT {
+        return whole;
+    }
+    let mut brief = member.clone();
+    brief.reports.values_mut().for_each(|report| report.findings.drop_names());
+    json!(brief).to_string()
 }

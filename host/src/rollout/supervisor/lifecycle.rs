@@ -23,7 +23,7 @@ use crate::{
         context::{SupervisorContext, Task},
         environment::{Environment, Loaded, Running},
         progress::{Outcome, Progress, is_loading, loading, ready},
-        trial::{Canary, Preview, steps},
+        trial::{Canary, Follower, Others, Preview, steps},
     },
 };
 
@@ -33,6 +33,9 @@ pub struct Lifecycle<E: Environment> {
     pub context: SupervisorContext<E>,
     pub state: State<E>,
     pub incumbent: Incumbent<E>,
+    pub follower: Follower<E>,
+    /// For the leader of a sharded plugin. It is set before each round.
+    pub others: Others,
     /// All that outlasts a restart.
     pub status: PluginStatus,
     /// The spec's revision. It is polled in most states, since a file can change under an unchanged spec.
@@ -58,7 +61,20 @@ impl<E: Environment> Lifecycle<E> {
     pub fn new(context: SupervisorContext<E>, desired: &Desired) -> Self {
         let status = desired.recorded_status();
         let (incumbent, loading) = (Incumbent::new(&status, desired, &context), Task::new(&context.notify));
-        Self { context, state: State::Loading, incumbent, status, loading, pinned: None, short_since: None }
+        let (state, follower, others, pinned, short_since) = Default::default();
+        Self { context, state, incumbent, follower, others, status, loading, pinned, short_since }
+    }
+
+    pub fn bindings(&self) -> impl Iterator<Item = &Binding<E>> {
+        self.incumbent.binding.iter().chain(self.state.binding()).chain(&self.follower.binding)
+    }
+
+    pub fn canary(&mut self) -> Option<&mut Canary<E::Revision>> {
+        if let State::Canary(_, canary) = &mut self.state {
+            Some(canary)
+        } else {
+            self.follower.canary.as_mut()
+        }
     }
 
     /// Comes before each round. Takes the leader's status on a standby, and once more when that takes over.
@@ -69,6 +85,10 @@ impl<E: Environment> Lifecycle<E> {
             _ => return,
         };
         (self.status, self.pinned) = (desired.recorded_status(), None);
+        self.follower
+            .take_promoted(&self.status)
+            .into_iter()
+            .for_each(|binding| self.incumbent.replace(binding));
         self.incumbent.inherit(&self.status, &self.context);
         let candidate = self.status.candidate.iter().map(|candidate| &candidate.record);
         let specified =
@@ -80,7 +100,12 @@ impl<E: Environment> Lifecycle<E> {
         let loaded = specified
             .map(|record| self.load(desired.request(record.source.oci.is_some().then_some(record.digest))));
         let is_loaded = matches!(loaded, Some(Ok(Progress::Ready(_))));
-        self.state = if is_standby { State::Following { revision, is_loaded } } else { State::Loading };
+        let loaded = loaded.and_then(|outcome| outcome.map(Progress::ready).transpose());
+        self.follower.follow(loaded, desired, &self.context);
+        self.state = match is_standby {
+            true => State::Following { revision, is_loaded },
+            false => std::mem::take(&mut self.follower).binding.map_or(State::Loading, State::Starting),
+        };
     }
 
     /// Whether this replica holds all that the leader runs, if it is a standby.
@@ -130,12 +155,15 @@ impl<E: Environment> Lifecycle<E> {
             update
         };
 
-        let (active, canary) = (self.incumbent.revision().cloned(), self.state.canary());
+        let active = self.incumbent.revision().cloned();
+        let canary =
+            self.state.canary().or_else(|| self.follower.poll(active.as_ref(), desired, &self.context));
         let runs = active.is_some() || (was_starting && self.status.active.is_some());
         let record = self.incumbent.record();
         (self.status.active, self.status.previous) =
             if runs { (record, self.incumbent.previous.clone()) } else { (None, record) };
-        let is_resuming = is_loading(&update) && canary.is_none() && self.status.has_canary();
+        let is_resuming = (is_loading(&update) && canary.is_none() && self.status.has_canary())
+            || self.follower.is_resuming(active.as_ref(), desired);
         Decision {
             active,
             canary,
@@ -334,6 +362,7 @@ impl<E: Environment> Lifecycle<E> {
             self.state.enter(|binding| State::Canary(binding, Canary::resume(revision, active, candidate)));
         }
         let State::Canary(_, canary) = &mut self.state else { unreachable!("it has just been entered") };
+        canary.hear(&self.others, candidate);
         steps::advance(canary, candidate, desired, environment.now())
             .inspect_err(|_| self.state = State::RolledBack)
     }

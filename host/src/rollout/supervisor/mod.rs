@@ -10,6 +10,7 @@ mod plugin_host;
 mod release;
 mod report;
 mod retirement;
+mod sharding;
 #[cfg(test)]
 mod simulation;
 mod state;
@@ -30,6 +31,7 @@ use self::{
     plugin_host::PluginHost,
     report::Reporter,
     retirement::Retirement,
+    sharding::{Account, Sharder},
     state::State,
     webhook_keeper::WebhookKeeper,
 };
@@ -43,14 +45,14 @@ use super::{
 use crate::{
     capability::PluginShared,
     controller::{
-        PassHooks, Revision, Routing, Runner, guard,
+        PassHooks, Revision, Routing, Runner, Share, guard,
         keepers::{Keeper, Keepers, Stake},
     },
     loader::{Home, Program},
     model::{
         grant::intersect,
         manifest::Role,
-        status::{GuardStatus, Reason},
+        status::{GuardStatus, PluginStatus, Reason, Verdict},
     },
     util::log_levels,
 };
@@ -67,6 +69,7 @@ pub struct Supervisor {
     reporter: Reporter,
     retirement: Retirement,
     webhooks: WebhookKeeper,
+    sharder: Option<Sharder>,
     keeper: Arc<Keeper>,
     /// The revisions that have been given passes, for as long as they exist.
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
@@ -94,6 +97,7 @@ impl Supervisor {
             runner: Runner::new(shared, hooks.clone(), keeper.clone(), &host.loader.sandbox.runtime),
             reporter: Reporter::new(host, desired),
             retirement: Retirement::new(&keeper, &context.notify),
+            sharder: Sharder::new(host, &context.notify),
             keeper,
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
@@ -109,12 +113,20 @@ impl Supervisor {
     /// Runs until `updates` is closed, which means that the plugin is no longer wanted, or until `shutdown`.
     pub async fn run(mut self, mut updates: watch::Receiver<Desired>, shutdown: CancellationToken) {
         let mut leading = self.host.leading.clone();
+        let mut holding = self
+            .host
+            .shards
+            .as_ref()
+            .map_or_else(|| watch::channel(Default::default()).1, |own| own.holding());
         loop {
             // In this order, so that a new leader starts from the old one's last status.
             let leads = *leading.borrow_and_update();
             let desired = updates.borrow_and_update().clone();
             self.lifecycle.follow(&desired, !leads && matches!(desired.home, Home::Cluster(_)));
             log_levels::set(desired.plugin.name(), desired.plugin.spec.log_level.map(Into::into));
+            if let Some(sharder) = self.sharder.as_mut().filter(|_| !self.lifecycle.state.is_following()) {
+                self.lifecycle.others = sharder.survey(&desired, &self.lifecycle.status);
+            }
             if desired.plugin.metadata.deletion_timestamp.is_some() {
                 self.retire(&desired);
             } else {
@@ -124,6 +136,7 @@ impl Supervisor {
                 changed = updates.changed() => if changed.is_err() { break },
                 () = shutdown.cancelled() => break,
                 Ok(()) = leading.changed() => {}
+                Ok(()) = holding.changed() => {}
                 () = self.lifecycle.context.notify.notified() => {}
                 () = tokio::time::sleep(ROUND) => {}
             }
@@ -133,6 +146,7 @@ impl Supervisor {
         self.runner.stop();
         tracing::debug!(plugin, "plugin stopping");
         self.runner.wait_idle().await;
+        self.sharder.iter_mut().for_each(|sharder| sharder.withdraw(&desired));
         if updates.has_changed().is_err() {
             self.webhooks.leave(&desired, &self.lifecycle.status.webhooks).await;
         }
@@ -151,7 +165,7 @@ impl Supervisor {
 
     fn round(&mut self, desired: &Desired) {
         let mut decision = self.lifecycle.round(desired);
-        self.route(&decision, desired);
+        let guards = self.route(&decision, desired);
         let may_register = self.leads() && self.reporter.has_recorded(desired, []);
         self.webhooks.round(
             &mut self.lifecycle,
@@ -160,18 +174,46 @@ impl Supervisor {
             may_register,
             &self.reporter,
         );
-        let manifests: Vec<_> = self.bindings().map(|binding| &binding.program.manifest).collect();
+        let manifests: Vec<_> = self.lifecycle.bindings().map(|binding| &binding.program.manifest).collect();
         self.runner.handle.shared.metrics.keep_only(manifests.iter().flat_map(|manifest| &manifest.metrics));
         let can_take_over = self.can_take_over(&decision, desired) && !self.webhooks.holdings.is_opening();
         self.runner.handle.can_take_over.store(can_take_over, Ordering::Relaxed);
         // Whoever sees `Suspended` may rely on it that no pass writes any more.
-        if desired.plugin.spec.suspend && !self.runner.is_idle() {
+        let is_stopping = desired.plugin.spec.suspend && !self.runner.is_idle();
+        if !is_stopping {
+            *self.runner.handle.reason.write() = decision.verdict.reason;
+            self.count_objects(desired, decision.verdict.reason);
+        }
+        self.tell_leader(desired, &guards, Some(&decision.verdict));
+        if is_stopping {
             return;
         }
-        *self.runner.handle.reason.write() = decision.verdict.reason;
-        self.count_objects(desired, decision.verdict.reason);
-        let writes = !self.lifecycle.state.is_following();
-        self.reporter.report(desired, &mut self.lifecycle.status, &decision.verdict, writes);
+        let (status, writes) = (&mut self.lifecycle.status, !self.lifecycle.state.is_following());
+        if let Some(sharder) = self.sharder.as_ref().filter(|_| writes) {
+            decision.verdict = sharder.qualify(&decision.verdict, desired, status);
+        }
+        self.reporter.report(desired, status, &decision.verdict, writes);
+    }
+
+    fn tell_leader(&mut self, desired: &Desired, guards: &BTreeSet<GuardStatus>, verdict: Option<&Verdict>) {
+        let (Some(sharder), lifecycle) = (&mut self.sharder, &mut self.lifecycle) else { return };
+        let is_following = lifecycle.state.is_following();
+        let active = lifecycle
+            .incumbent
+            .revision()
+            .filter(|_| is_following && orders(lifecycle, desired).sharding.is_some());
+        let canary = lifecycle.follower.report(active);
+        let is_trouble = |verdict: &&Verdict| {
+            is_following
+                && !verdict.reason.is_ready()
+                && ![Reason::Loading, Reason::Suspended].contains(&verdict.reason)
+        };
+        let trouble = verdict.filter(is_trouble).or(lifecycle.follower.trouble.as_ref());
+        sharder.report(
+            desired,
+            orders(lifecycle, desired),
+            Account { runner: &self.runner, guards, trouble, canary },
+        );
     }
 
     fn count_objects(&mut self, desired: &Desired, reason: Reason) {
@@ -189,7 +231,11 @@ impl Supervisor {
             intersect(&desired.plugin.spec.permissions.namespaces, &self.host.namespaces);
         handle.count_findings();
         if !self.lifecycle.state.is_following() {
-            let findings = handle.findings.read().clone();
+            let findings = self
+                .sharder
+                .as_ref()
+                .and_then(Sharder::findings)
+                .unwrap_or_else(|| handle.findings.read().clone());
             (status.failing, status.shadow) = (findings.failing, findings.shadow);
         }
     }
@@ -199,7 +245,7 @@ impl Supervisor {
             return self.lifecycle.can_take_over(desired);
         }
         // A file has no status to say what the leader runs, and it may have what this replica cannot fetch.
-        self.bindings().any(|binding| binding.revision().is_some())
+        self.lifecycle.bindings().any(|binding| binding.revision().is_some())
             || !matches!(decision.verdict.reason, Reason::Loading | Reason::FetchFailed)
     }
 
@@ -207,11 +253,26 @@ impl Supervisor {
         !self.lifecycle.state.is_following() && self.host.is_leading()
     }
 
-    fn bindings(&self) -> impl Iterator<Item = &Binding<PluginHost>> {
-        self.lifecycle.incumbent.binding.iter().chain(self.lifecycle.state.binding())
+    /// The keys that this replica has, if it works on any.
+    fn share(&mut self, decision: &Decision<Revision>, desired: &Desired) -> Share {
+        let (leads, lifecycle) = (self.leads(), &mut self.lifecycle);
+        let Some(sharder) = &mut self.sharder else {
+            // An earlier leader's shards have expired by now.
+            lifecycle.status.sharding = None;
+            return Share::All;
+        };
+        if leads {
+            sharder.direct(desired, &mut lifecycle.status, decision, self.runner.is_idle());
+        }
+        let share = sharder.share(desired, orders(lifecycle, desired), decision);
+        if !share.is_same(&self.runner.share()) {
+            lifecycle.canary().into_iter().for_each(|canary| canary.keep_only(|key| share.has(key)));
+        }
+        share
     }
 
-    fn route(&mut self, decision: &Decision<Revision>, desired: &Desired) {
+    /// Returns the guards of the revisions that run.
+    fn route(&mut self, decision: &Decision<Revision>, desired: &Desired) -> BTreeSet<GuardStatus> {
         let Decision { active, canary, is_paused, .. } = decision;
         let is_new =
             active.as_ref().map(Arc::as_ptr) != self.runner.handle.active().as_ref().map(Arc::as_ptr);
@@ -219,21 +280,29 @@ impl Supervisor {
         let guarding: BTreeSet<_> = revisions.flat_map(|revision| guard::declared(revision)).collect();
         let leads = self.leads();
         let observes = active.as_ref().is_some_and(|active| active.terms.manifest.role == Role::Observer);
+        let share = Some(self.share(decision, desired)).filter(|_| !observes).unwrap_or_default();
+        let works = match share {
+            Share::All => leads,
+            Share::Nothing => false,
+            Share::Shards { .. } => true,
+        };
         self.runner.route(Routing {
             active: active.clone(),
             candidate: canary.clone(),
-            passes: (leads || observes) && !is_paused,
-            guards: leads.then(|| self.recorded(desired, &guarding)).flatten(),
+            share,
+            passes: (works || observes) && !is_paused,
+            guards: works.then(|| self.recorded(desired, &guarding)).flatten(),
         });
 
         self.revoke_retired(desired);
 
-        self.keep_guards(decision, desired, guarding, leads);
+        self.keep_guards(decision, desired, &guarding, leads);
         if let Some(binding) =
             self.lifecycle.incumbent.binding.as_ref().filter(|_| is_new && active.is_some())
         {
             self.reporter.started(desired, &binding.program);
         }
+        guarding
     }
 
     /// A namespace's guards start only once all of them are on record, or a crash could strand their finalizers.
@@ -252,17 +321,18 @@ impl Supervisor {
         &mut self,
         decision: &Decision<Revision>,
         desired: &Desired,
-        guarding: BTreeSet<GuardStatus>,
+        guarding: &BTreeSet<GuardStatus>,
         leads: bool,
     ) {
         let wants: BTreeSet<_> = self
+            .lifecycle
             .bindings()
             .flat_map(|binding| wanted_guards(binding, decision, desired, &self.host))
             .collect();
         let has_selected =
             self.lifecycle.incumbent.binding.as_ref().is_some_and(|active| active.has_selected(desired));
         let status = &mut self.lifecycle.status;
-        let mut held: BTreeSet<_> = status.guards.drain(..).chain(guarding).collect();
+        let mut held: BTreeSet<_> = status.guards.drain(..).chain(guarding.iter().cloned()).collect();
         let unheld: BTreeSet<_> = wants.difference(&held).cloned().collect();
         if !unheld.is_empty() {
             held.extend(self.keeper.offered(&unheld));
@@ -277,7 +347,8 @@ impl Supervisor {
             && has_selected
             && !is_unchecked
             && decision.active.is_some()
-            && !self.runner.has_stray_guard_writes();
+            && !self.runner.has_stray_guard_writes()
+            && self.sharder.iter().all(|sharder| sharder.runs_only(guarding, desired, status));
         let has_left = |guard: &GuardStatus| {
             let reach = decision.active.as_ref().map(|active| &active.terms.reach);
             reach.is_some_and(|reach| reach.watch().is_some() && !reach.has(&guard.namespace))
@@ -298,7 +369,7 @@ impl Supervisor {
 
     /// A revision that was swapped out may finish its passes only while the grant and trust still cover it.
     fn revoke_retired(&mut self, desired: &Desired) {
-        for binding in self.lifecycle.incumbent.binding.iter().chain(self.lifecycle.state.binding()) {
+        for binding in self.lifecycle.bindings() {
             if let Some(revision) =
                 binding.revision().filter(|revision| self.runner.handle.routes_to(revision))
             {
@@ -329,6 +400,7 @@ impl Supervisor {
         self.runner.handle.can_take_over.store(true, Ordering::Relaxed);
         // Conversions go on, since releasing the guards reads objects.
         self.webhooks.hold(&self.lifecycle, desired, false);
+        self.tell_leader(desired, &BTreeSet::new(), None);
         if self.lifecycle.state.is_following() {
             return;
         }
@@ -336,6 +408,12 @@ impl Supervisor {
             Err(verdict) => return self.reporter.report(desired, &mut self.lifecycle.status, &verdict, true),
             Ok(Progress::Ready(())) if self.runner.is_idle() => {}
             Ok(_) => return,
+        }
+        let status = &mut self.lifecycle.status;
+        if let Some(awaited) = self.sharder.as_ref().and_then(|sharder| sharder.waiting_for(desired, status))
+        {
+            let verdict = Reason::Loading.because(format!("waiting for {awaited}"));
+            return self.reporter.report(desired, status, &verdict, true);
         }
         self.lifecycle.incumbent.stop();
         self.lifecycle.halt();
@@ -348,6 +426,11 @@ impl Supervisor {
             self.reporter.report(desired, status, &verdict, true);
         }
     }
+}
+
+/// The status that says what to run: the leader's own, or the last that it has stored.
+fn orders<'a>(lifecycle: &'a Lifecycle<PluginHost>, desired: &'a Desired) -> &'a PluginStatus {
+    desired.plugin.status.as_ref().filter(|_| lifecycle.state.is_following()).unwrap_or(&lifecycle.status)
 }
 
 /// The guards of a loaded revision. Until it is bound, the scope of their kinds is not known.

@@ -19,7 +19,7 @@ use crate::rollout::{
 #[derive(Default)]
 pub enum State<E: Environment> {
     /// This replica is a standby. It takes its status from the leader, and keeps the leader's revision of the spec
-    /// loaded, so that a take-over has nothing to wait for.
+    /// loaded, so that a take-over has nothing to wait for. If the plugin is sharded, it runs what that status names.
     Following {
         /// Loading alone does not tell two digests of one tag apart.
         revision: Option<String>,

@@ -34,7 +34,7 @@ pub fn advance(
     let is_done = match number.checked_sub(1).map(|index| &steps[index]) {
         None => true,
         Some(step) if !is_handed_over || step.percent != canary.percent => false,
-        Some(step) => match canary.judge(limit) {
+        Some(step) => match canary.judge(state, limit) {
             Judgement::Open => false,
             Judgement::Sound if is_promoted(&state.record.revision, number) => true,
             Judgement::Sound => match step.hold {
@@ -74,11 +74,12 @@ pub fn advance(
     let percent = steps[number - 1].percent;
     let is_new = (state.step, state.percent) != (number as u32, percent);
     if is_new {
-        canary.resize(percent);
         (state.step, state.percent, state.step_started_at) = (number as u32, percent, None);
-        state.failed_before = canary.excused();
+        canary.begin_step(state);
     }
-    state.step_started_at.get_or_insert(now);
+    if canary.is_everywhere() {
+        state.step_started_at.get_or_insert(now);
+    }
     if is_new || canary.figures_are_due() {
         canary.add_figures(state);
     }

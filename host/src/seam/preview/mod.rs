@@ -15,6 +15,7 @@ use self::{dry_run::DryRun, effects::Effect, overlay::Overlay};
 use super::Live;
 use crate::{
     capability::{CallState, Capabilities, Purpose, mask::Mask},
+    cluster::Fence,
     model::{
         CallError, Code, Key,
         rollout::{HttpPattern, without_secrets},
@@ -108,6 +109,11 @@ impl Preview {
         let mut live = Live::new(&run.capabilities, key, Purpose::Pass(controller));
         live.state.cluster.warnings = Some(Arc::default());
         Self { live, run: run.clone(), overlay: Overlay::default(), calls: Mutex::default() }
+    }
+
+    pub fn behind(mut self, fence: &Fence) -> Self {
+        self.live.state.context.fence = fence.clone();
+        self
     }
 
     pub fn state(&self) -> &CallState {

@@ -41,7 +41,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub struct Server {
     shared: Arc<Shared>,
-    tasks: Vec<AbortOnDropHandle<()>>,
+    task: AbortOnDropHandle<()>,
 }
 
 struct Shared {
@@ -68,30 +68,18 @@ impl Server {
             .route("/{type}/{plugin}/{name}", post(answer))
             .layer(middleware::map_response_with_state(shared.clone(), close_when_draining))
             .with_state(shared.clone());
-        let mut tasks =
-            vec![tokio::spawn(async { match connections::serve(listener, routes, Some(tls)).await {} })];
-        if let Some(roster) = endpoint.roster.clone() {
-            let (own, fleet) = (roster.clone(), fleet.clone());
-            tasks.push(tokio::spawn(async move { match own.run().await {} }));
-            tasks.push(tokio::spawn(async move {
-                while !fleet.is_warm() {
-                    tokio::time::sleep(Duration::from_millis(50)).await;
-                }
-                roster.set_ready();
-            }));
-        }
-        Ok(Self { shared, tasks: tasks.into_iter().map(AbortOnDropHandle::new).collect() })
+        let task = tokio::spawn(async { match connections::serve(listener, routes, Some(tls)).await {} });
+        Ok(Self { shared, task: AbortOnDropHandle::new(task) })
     }
 
-    /// Returns when requests have had time to go elsewhere, and the last has been answered.
-    pub async fn stop(self, draining_since: Instant) {
+    /// Returns when requests have had time to go elsewhere, and the last has been answered. `leave` comes once no
+    /// more are accepted.
+    pub async fn stop(self, draining_since: Instant, leave: impl Future<Output = ()>) {
         if self.shared.fleet.has_webhooks() {
             tokio::time::sleep_until((draining_since + FAREWELL).into()).await;
         }
-        drop(self.tasks);
-        if let Some(roster) = &self.shared.endpoint.roster {
-            roster.leave().await;
-        }
+        drop(self.task);
+        leave.await;
         drop(tokio::time::timeout(FAREWELL, self.shared.answering.write()).await);
         // The last reply has been made, and has yet to be written.
         tokio::time::sleep(Duration::from_millis(20)).await;

@@ -121,6 +121,17 @@ impl Lab {
         mould
     }
 
+    pub fn clear(&self, group: &str, numbers: Range<usize>) {
+        self.etcd.delete_all(numbers.flat_map(|n| [item_key(group, n), child_key(n)]));
+        let is_empty = |collection: &str| {
+            let list = self.cluster.request("GET", &format!("{collection}?limit=1&resourceVersion=0"), None);
+            list.json()["items"] == json!([])
+        };
+        eventually_within(PATIENCE, "the server has dropped them", || {
+            is_empty(&items(group)) && is_empty(CHILDREN)
+        });
+    }
+
     /// Items with no status and no child.
     pub fn seed_new(&self, mould: &Mould, numbers: Range<usize>) {
         self.etcd.delete_all(numbers.clone().map(child_key));

@@ -1,6 +1,6 @@
 //! From a cold start until every new Item has its child and its status.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, thread::JoinHandle};
 
 use super::Stage;
 use crate::{
@@ -20,15 +20,20 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     ]
 }
 
+/// Stores new Items. The thread ends when each has a status.
+pub fn prepare(stage: &Stage) -> JoinHandle<bool> {
+    let (objects, mut done) = (stage.plan.objects, HashSet::new());
+    stage.lab.seed_new(&stage.mould, 0..objects);
+    stage.lab.watch(&items(GROUP), move |item| {
+        done.extend(item.get("status").map(|_| item["metadata"]["name"].clone()));
+        done.len() < objects
+    })
+}
+
 /// Returns the wall time, the CPU time, the writes per object and the peak memory.
 pub fn once(stage: &Stage, contender: Contender) -> [f64; 4] {
     let (lab, objects) = (&stage.lab, stage.plan.objects);
-    lab.seed_new(&stage.mould, 0..objects);
-    let mut done = HashSet::new();
-    let watch = lab.watch(&items(GROUP), move |item| {
-        done.extend(item.get("status").map(|_| item["metadata"]["name"].clone()));
-        done.len() < objects
-    });
+    let watch = prepare(stage);
     let (writes, started) = (lab.writes(), stage.settle());
     let running = stage.start(contender, objects);
     running.wait("every Item has a status", || watch.is_finished());

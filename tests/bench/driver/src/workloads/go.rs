@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Debug, Clone, Copy)]
-enum Way {
+pub enum Way {
     Reused,
     Fresh,
     Native,
@@ -62,7 +62,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     ]
 }
 
-fn spec(plugin: &Path, way: Way) -> Value {
+pub fn spec(plugin: &Path, way: Way) -> Value {
     let mut spec = Programs::spec(plugin, GROUP);
     spec.as_object_mut().expect("a spec is an object").remove("settings");
     spec["limits"]["memory"] = "256Mi".into();

@@ -8,6 +8,7 @@ mod latency;
 mod many;
 mod pass;
 mod restart;
+mod shards;
 mod swaps;
 
 use std::{
@@ -38,6 +39,7 @@ pub enum Workload {
     Swaps,
     Admission,
     Go,
+    Shards,
 }
 
 impl Workload {
@@ -54,6 +56,7 @@ impl Workload {
             Self::Swaps => swaps::run(stage),
             Self::Admission => admission::run(stage),
             Self::Go => go::run(stage),
+            Self::Shards => shards::run(stage),
         }
     }
 }

@@ -4,16 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use crate::installation::{Installation, PLUGIN};
+use crate::{Cluster, Proxy, Rule, Value, fixture, json, repository, temp_dir};
 use parking_lot::Mutex;
-use pintle_tests::installation::{Installation, PLUGIN};
-use pintle_tests::{Cluster, Proxy, Rule, Value, fixture, json, repository, temp_dir};
 use tempfile::TempDir;
 
 use super::{
     audit::Audit,
     etcd::Etcd,
     oracle::Oracle,
-    replicas::{Replica, Replicas},
+    replicas::{Replica, Replicas, Setup},
     workload::{NAMESPACES, Workload, is_on_workload},
 };
 
@@ -26,8 +26,8 @@ pub const FILES: [&str; 2] = ["one.wasm", "two.wasm"];
 /// For one replica, at any time.
 const MOST_MEBIBYTES: usize = 96;
 const MOST_DESCRIPTORS: usize = 150;
-/// For both replicas, from one convergence to the next.
-const MOST_LISTS: usize = 120;
+/// For each replica, from one convergence to the next.
+const MOST_LISTS: usize = 60;
 
 /// Generous, because only a failing run pays for it.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -58,9 +58,9 @@ pub fn rules() -> Value {
 }
 
 impl Lab {
-    pub fn start(seed: u64) -> Lab {
+    pub fn start(seed: u64, setup: Setup) -> Lab {
         let dir = temp_dir();
-        let (audit, [policy, log, size]) = Audit::new(dir.path());
+        let (audit, [policy, log, size]) = Audit::new(dir.path(), setup.shards.is_some());
         // JSON for the oracle to read. With no watch cache in between, a compaction reaches a kind's watches.
         let storage = ["--storage-media-type=application/json", "--watch-cache-sizes=configmaps#0"];
         let cluster = Cluster::start_with(&[&policy, &log, &size, storage[0], storage[1]]);
@@ -68,10 +68,11 @@ impl Lab {
         let (changes, observer) = (etcd.changes(), oracle.clone());
         thread::spawn(move || changes.for_each(|change| observer.lock().observe(change)));
 
-        install(&cluster, &dir);
+        install(&cluster, &dir, setup);
         let proxy = Proxy::start(&cluster);
         let lasting_rules = vec![proxy.on(is_on_workload).delay_events(LAG)];
-        let (workload, replicas) = (Workload::new(&cluster, seed), Replicas::new(dir.path().to_owned()));
+        let (workload, replicas) =
+            (Workload::new(&cluster, seed), Replicas::new(dir.path().to_owned(), setup));
         let mut lab =
             Lab { workload, replicas, lasting_rules, proxy, etcd, cluster, oracle, audit, _dir: dir };
         lab.settle();
@@ -97,13 +98,19 @@ impl Lab {
             (self.replicas.usage.take_peak(), self.audit.read_on().unwrap_or_else(|why| panic!("{why}")));
         let figures =
             format!("{lists} lists, at most {} MiB and {} descriptors", peak.mebibytes, peak.descriptors);
+        let most_lists = MOST_LISTS * self.replicas.setup.replicas;
         assert!(
-            lists <= MOST_LISTS && peak.mebibytes <= MOST_MEBIBYTES && peak.descriptors <= MOST_DESCRIPTORS,
-            "{figures}; the bounds are {MOST_LISTS}, {MOST_MEBIBYTES} and {MOST_DESCRIPTORS}"
+            lists <= most_lists && peak.mebibytes <= MOST_MEBIBYTES && peak.descriptors <= MOST_DESCRIPTORS,
+            "{figures}; the bounds are {most_lists}, {MOST_MEBIBYTES} and {MOST_DESCRIPTORS}"
         );
         self.proxy.forget_requests();
         self.workload.set_running(true);
         format!("{}, {figures}", self.oracle.lock().reason().unwrap_or("changing"))
+    }
+
+    /// How often keys have gone from one replica to another.
+    pub fn handovers(&self) -> usize {
+        self.audit.writers.changes
     }
 
     /// Deletes every Order, after which nothing may be left. Returns the totals.
@@ -116,7 +123,7 @@ impl Lab {
         });
         self.settle();
         let ([created, changed, removed], failovers) =
-            (self.oracle.lock().totals, self.audit.changes_of_writer());
+            (self.oracle.lock().totals, self.audit.writers.changes);
         let totals =
             format!("{created} objects created, {changed} changes, {removed} removed, {failovers} failovers");
         assert!(
@@ -134,7 +141,7 @@ impl Lab {
     }
 
     pub fn wait_for_replicas(&mut self) {
-        self.wait_tending("there is a leader and a standby", |_| Ok(()));
+        self.wait_tending("every replica is at work", |_| Ok(()));
     }
 
     pub fn wait_for_exit(&self, replica: &Replica) {
@@ -153,11 +160,11 @@ impl Lab {
         wait(&self.oracle, what, || if holds() { Ok(()) } else { Err("it did not happen".into()) });
     }
 
-    /// Also keeps two replicas running, for which the API server must be up.
+    /// Also keeps the replicas running, for which the API server must be up.
     fn wait_tending(&mut self, what: &str, probe: impl Fn(&Lab) -> Result<(), String>) {
         wait(&self.oracle.clone(), what, || match self.replicas.tend(&self.cluster, &self.proxy) {
             true => probe(self),
-            false => Err("a replica has not started, or none leads".into()),
+            false => Err("a replica has not started or lacks its shards, or none leads".into()),
         });
     }
 }
@@ -176,7 +183,7 @@ fn wait(oracle: &Mutex<Oracle>, what: &str, mut probe: impl FnMut() -> Result<()
     }
 }
 
-fn install(cluster: &Cluster, dir: &TempDir) {
+fn install(cluster: &Cluster, dir: &TempDir, setup: Setup) {
     Installation::on(cluster);
     cluster.install_crds(repository().join("tests/fixtures/chaos/crds.yaml"));
     let component = fs::read(fixture("chaos")).expect("read the fixture");
@@ -190,6 +197,7 @@ fn install(cluster: &Cluster, dir: &TempDir) {
         "settings": {"stamp": "first"},
         "permissions": {"namespaces": NAMESPACES, "rules": [rules()]},
         "limits": {"concurrency": CONCURRENCY},
+        "sharding": setup.shards.map(|_| "key"),
     });
     cluster
         .create(json!({"apiVersion": PLUGIN.0, "kind": PLUGIN.1, "metadata": {"name": NAME}, "spec": spec}));

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use crate::{Api, Kind, Request, Value, json};
 use fastrand::Rng;
 use parking_lot::Mutex;
-use pintle_tests::{Api, Kind, Request, Value, json};
 
 pub const NAMESPACES: [&str; 2] = ["chaos-a", "chaos-b"];
 pub const OTHER_FINALIZER: &str = "other.test.pintle.dev/hold";

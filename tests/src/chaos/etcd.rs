@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, BufReader};
 
+use crate::{Value, json};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_tests::{Value, json};
 use reqwest::blocking::{Client, Response};
 
 pub struct Etcd {

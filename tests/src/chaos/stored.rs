@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::Value;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use pintle_tests::Value;
 use serde::Deserialize;
 
 use super::workload::{OTHER_FINALIZER, RELEASED};

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::{faults::Fault, replicas::Profile, rollouts::Rollout};
+use super::{
+    faults::Fault,
+    replicas::{Profile, Setup},
+    rollouts::Rollout,
+};
 
 /// A move of the rollout, a fault, and then a wait until everything has converged.
 pub struct Episode {
@@ -27,11 +31,21 @@ const WITH_FAILOVERS: [Fault; 6] = [
     Fault::Compaction,
 ];
 
+const WITH_SHARDS: [Fault; 5] =
+    [Fault::ServerRestart, Fault::Stall, Fault::KillStandby, Fault::FreezeStandby, Fault::CutOffStandby];
+
 /// Each round has every fault and every kind of rollout.
-pub fn episodes(seed: u64, rounds: u64) -> Vec<Episode> {
+pub fn episodes(seed: u64, rounds: u64, setup: Setup) -> Vec<Episode> {
     let mut random = Rng::with_seed(seed);
     let mut faults = Vec::new();
     for round in 0..rounds {
+        if setup.shards.is_some() {
+            faults.push(Fault::Join);
+            faults.extend(shuffled(WITH_SHARDS, &mut random));
+            faults.extend([Fault::Leave, Fault::Reshard(if round % 2 == 0 { 5 } else { 8 })]);
+            faults.extend(shuffled(WITH_FAILOVERS, &mut random));
+            continue;
+        }
         faults.extend((round > 0).then_some(Fault::RollingUpdate(Profile::Patient)));
         faults.extend(shuffled(WITH_ONE_LEADER, &mut random));
         faults.push(Fault::RollingUpdate(Profile::Hasty));

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use pintle_tests::Value;
-use pintle_tests::installation::percentile;
+use crate::Value;
+use crate::installation::percentile;
 
 use super::{
     etcd::Change,

@@ -1,10 +1,10 @@
-//! The two hosts, kept running as a Deployment would.
+//! The hosts, kept running as a Deployment would.
 
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use pintle_tests::installation::Installation;
-use pintle_tests::{Cluster, Host, Proxy, Request, json};
+use crate::installation::Installation;
+use crate::{Cluster, Host, Proxy, Request, json};
 
 use super::{lab::rules, usage::Usage};
 
@@ -17,6 +17,19 @@ pub enum Profile {
     Hasty,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct Setup {
+    pub replicas: usize,
+    pub shards: Option<u32>,
+    /// For those that are started from now on.
+    pub profile: Profile,
+}
+
+impl Setup {
+    pub const STANDBY: Setup = Setup { replicas: 2, shards: None, profile: Profile::Patient };
+    pub const SHARDED: Setup = Setup { replicas: 3, shards: Some(8), profile: Profile::Hasty };
+}
+
 /// One process, with an account of its own by which the audit log and the proxy know it.
 pub struct Replica {
     host: Host,
@@ -27,6 +40,12 @@ pub struct Replica {
 impl Replica {
     pub fn leads(&self) -> bool {
         self.log.count_message("leading") > 0
+    }
+
+    /// How many shards it has, by its log.
+    pub fn shards(&self) -> usize {
+        let ended = self.log.count_message("released a shard") + self.log.count_message("lost a shard");
+        self.log.count_message("took a shard") - ended
     }
 
     /// Matches those of its own requests that `matches` does.
@@ -53,51 +72,43 @@ impl Deref for Replica {
 }
 
 pub struct Replicas {
-    /// For those that are started from now on.
-    pub profile: Profile,
+    pub setup: Setup,
     pub usage: Usage,
     running: Vec<Replica>,
-    /// The indices of the leader and the standby, when `tend` last found both.
-    roles: (usize, usize),
     plugin_dir: PathBuf,
 }
 
 impl Replicas {
-    pub fn new(plugin_dir: PathBuf) -> Replicas {
-        Replicas {
-            profile: Profile::Patient,
-            usage: Usage::start(),
-            running: Vec::new(),
-            roles: (0, 1),
-            plugin_dir,
-        }
+    pub fn new(plugin_dir: PathBuf, setup: Setup) -> Replicas {
+        Replicas { setup, usage: Usage::start(), running: Vec::new(), plugin_dir }
     }
 
-    /// Replaces those that have ended. Returns whether one leads, and both hold the plugin.
+    /// Replaces those that have ended. Returns whether one leads, and all hold the plugin and their share of any shards.
     pub fn tend(&mut self, cluster: &Cluster, proxy: &Proxy) -> bool {
         for ended in self.running.extract_if(.., |replica| !replica.is_running()) {
             self.usage.forget(ended.id());
             ended.check_exit(false);
         }
-        while self.running.len() < 2 {
+        while self.running.len() < self.setup.replicas {
             let replica = self.start(cluster, proxy);
             self.usage.watch(replica.id());
             self.running.push(replica);
         }
-        self.roles = match [0, 1].map(|index| self.running[index].leads()) {
-            [true, false] => (0, 1),
-            [false, true] => (1, 0),
-            _ => return false,
-        };
-        self.running.iter().all(|replica| replica.log.count_message("plugin started") > 0)
+        self.running.sort_by_key(|replica| !replica.leads());
+        let shares: Vec<_> = self.running.iter().map(Replica::shards).collect();
+        let is_fair = |share: &usize| *share > 0 && shares.iter().all(|other| other.abs_diff(*share) <= 1);
+        self.running.iter().filter(|replica| replica.leads()).count() == 1
+            && self.running.iter().all(|replica| replica.log.count_message("plugin started") > 0)
+            && (self.setup.shards.is_none() || shares.iter().all(is_fair))
     }
 
+    /// As of the last `tend` that returned true.
     pub fn leader(&self) -> &Replica {
-        &self.running[self.roles.0]
+        &self.running[0]
     }
 
-    pub fn standby(&self) -> &Replica {
-        &self.running[self.roles.1]
+    pub fn standbys(&self) -> &[Replica] {
+        &self.running[1..]
     }
 
     pub fn kill(&mut self, id: u32) {
@@ -121,17 +132,19 @@ impl Replicas {
     }
 
     fn start(&self, cluster: &Cluster, proxy: &Proxy) -> Replica {
-        let verbs = ["get", "list", "watch", "create", "update"];
+        let mut verbs = vec!["get", "list", "watch", "create", "update"];
+        verbs.extend(self.setup.shards.iter().flat_map(|_| ["patch", "delete"]));
         let leases = json!({"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": verbs});
         let role = json!({"kind": "ClusterRole", "rules": [rules(), leases]});
         let account = Installation::on(cluster).host_account(&role.to_string());
         let authorization = format!("Bearer {}", account.token);
         let host = Host::on(cluster).kubeconfig(account).env("PINTLE_LOG", "info").arg("--leader-elect");
         let host = host.arg("--allow-unsigned").arg("--plugin-dir").arg(&self.plugin_dir);
-        let host = match self.profile {
+        let host = self.setup.shards.iter().fold(host, |host, shards| host.arg(format!("--shards={shards}")));
+        let host = match self.setup.profile {
             Profile::Patient => host.arg("--lease-duration=5m"),
             Profile::Hasty => host.arg("--lease-duration=12s").proxy(proxy),
         };
-        Replica { host: host.spawn(), profile: self.profile, authorization }
+        Replica { host: host.spawn(), profile: self.setup.profile, authorization }
     }
 }

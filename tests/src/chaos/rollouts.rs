@@ -1,7 +1,7 @@
 //! The changes to the Plugin's spec.
 
-use pintle_tests::installation::PLUGIN;
-use pintle_tests::{Value, json};
+use crate::installation::PLUGIN;
+use crate::{Value, json};
 
 use super::{
     lab::{FILES, Lab, NAME},
