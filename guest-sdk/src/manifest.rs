@@ -160,6 +160,13 @@ impl Manifest {
         self.without_status()
     }
 
+    /// A pass's own creates, saves and deletes do not wake its object again, which saves a pass for most changes. So a
+    /// pass must finish its work, or ask for the next with [`Action::RequeueAfter`](crate::Action::RequeueAfter).
+    pub fn ignores_own_writes(mut self) -> Self {
+        self.json["kind"]["ignoreOwnWrites"] = true.into();
+        self
+    }
+
     /// Does not ask to patch the status of the reconciled kind.
     pub fn without_status(mut self) -> Self {
         self.scope.writes_status = false;

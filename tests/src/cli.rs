@@ -1,7 +1,7 @@
 //! The `pintle` binary, cut off from the settings of whoever runs the tests.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::janitor::temp_dir;
@@ -15,7 +15,12 @@ const HIDDEN_PREFIXES: [&str; 6] = ["KUBE", "PINTLE_", "XDG_", "DOCKER_", "OTEL_
 #[track_caller]
 pub fn pintle() -> Command {
     let binary = env::var_os("PINTLE_BIN").map(|path| repository().join(path));
-    let mut command = Command::new(built(binary.unwrap_or_else(|| profile_dir().join("pintle"))));
+    pintle_at(&built(binary.unwrap_or_else(|| profile_dir().join("pintle"))))
+}
+
+/// The same for another build.
+pub fn pintle_at(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     isolate(&mut command);
     command.env("PINTLE_CACHE_DIR", shared_cache_dir());
 

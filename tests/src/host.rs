@@ -10,7 +10,7 @@ use reqwest::blocking::Client;
 
 use crate::api::text;
 use crate::paths::shared_cache_dir;
-use crate::{Cluster, DEADLINE, Kubeconfig, Process, Proxy, Response, pintle};
+use crate::{Cluster, DEADLINE, Kubeconfig, Process, Proxy, Response, pintle, pintle_at};
 
 /// Dereferences to its [`Process`], which has the log, the signals and the exit status.
 pub struct Host {
@@ -22,6 +22,7 @@ impl Host {
     pub fn on(cluster: &Cluster) -> HostBuilder {
         HostBuilder {
             kubeconfig: cluster.kubeconfig(),
+            binary: None,
             proxy_url: None,
             cache_dir: shared_cache_dir(),
             files: Vec::new(),
@@ -60,6 +61,7 @@ impl Deref for Host {
 #[must_use = "nothing runs until `start` or `spawn`"]
 pub struct HostBuilder {
     kubeconfig: Kubeconfig,
+    binary: Option<PathBuf>,
     proxy_url: Option<String>,
     cache_dir: PathBuf,
     files: Vec<PathBuf>,
@@ -72,6 +74,12 @@ impl HostBuilder {
     /// Adds a component or a Plugin YAML file to run.
     pub fn file(mut self, path: impl AsRef<Path>) -> Self {
         self.files.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Runs another build than the tests'.
+    pub fn binary(mut self, path: impl AsRef<Path>) -> Self {
+        self.binary = Some(path.as_ref().to_owned());
         self
     }
 
@@ -139,7 +147,8 @@ impl HostBuilder {
     pub fn command(&self) -> Command {
         let server = self.proxy_url.as_ref().unwrap_or(&self.kubeconfig.server).clone();
         let kubeconfig = Kubeconfig { server, ..self.kubeconfig.clone() };
-        let mut command = self.ulimit.as_ref().map_or_else(pintle, |flags| limited(&pintle(), flags));
+        let program = self.binary.as_deref().map_or_else(pintle, pintle_at);
+        let mut command = self.ulimit.as_ref().map(|flags| limited(&program, flags)).unwrap_or(program);
         command.arg("run").args(&self.files);
         command.arg("--kubeconfig").arg(kubeconfig.file()).arg("--cache-dir").arg(&self.cache_dir);
         command.args(["--listen", "127.0.0.1:0", "--log-format", "json"]).args(&self.args);

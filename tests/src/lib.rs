@@ -43,7 +43,7 @@ mod yaml;
 
 pub use api::{Api, Kind, Response};
 pub use background::runtime;
-pub use cli::pintle;
+pub use cli::{pintle, pintle_at};
 pub use cluster::Cluster;
 pub use command::{Finish, Output};
 pub use components::{Swappable, example, fixture, native_fixture, plugin};

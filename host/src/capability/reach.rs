@@ -76,7 +76,7 @@ impl Reach {
 
     /// Whether it is granted. An empty one stands for a cluster-scoped object.
     pub fn has(&self, namespace: &str) -> bool {
-        let is_selected = |watch: &Arc<Watch>| watch.store().get(&Key::new("", namespace)).is_some();
+        let is_selected = |watch: &Arc<Watch>| watch.store().contains(&Key::new("", namespace));
         namespace.is_empty() || (self.may_have(namespace) && self.watch().is_none_or(is_selected))
     }
 
@@ -88,8 +88,8 @@ impl Reach {
     pub fn granted(&self) -> Namespaces {
         let Some(watch) = self.watch() else { return self.limit.clone() };
         let store = watch.store();
-        let names = store.scan("", None, None).map(|namespace| namespace.key.name());
-        Some(names.filter(|name| self.may_have(name)).map(Into::into).collect())
+        let names = store.scan("", None).map(|namespace| namespace.key.name().to_owned());
+        Some(names.filter(|name| self.may_have(name)).collect())
     }
 
     /// Whether its objects are to be reconciled.

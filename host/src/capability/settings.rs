@@ -91,7 +91,7 @@ impl Source {
 
 fn value(setting: &SecretSetting, watch: &Watch) -> Result<String, CallError> {
     let lacking = |why: String| unreadable(setting, Code::NotFound.because(why));
-    let secret = watch.store().get(&Key::new(&setting.secret.namespace, &setting.secret.name)).cloned();
+    let secret = watch.store().get(&Key::new(&setting.secret.namespace, &setting.secret.name));
     let secret = secret.ok_or_else(|| lacking("there is no such Secret".into()))?;
     let document = secret.document()?;
     let encoded = document

@@ -3,6 +3,7 @@
 mod api;
 mod cache;
 mod client;
+mod dictionary;
 mod error;
 pub mod kubeconfig;
 mod lease;

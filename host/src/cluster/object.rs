@@ -5,13 +5,13 @@ use std::{
     collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
     ops::Range,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Resource, error::unreadable, members::Members};
+use super::{Resource, dictionary::Dictionary, error::unreadable, members::Members};
 use crate::{
     json::{
         document::{DEEPEST, Document},
@@ -24,16 +24,60 @@ use crate::{
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-#[derive(Debug)]
 pub struct Object {
     pub key: Key,
     /// A hash of the uid, which the server makes at random.
     pub uid: u64,
     /// The resourceVersion. 0 if it is not a number, and so cannot be compared.
     pub version: u64,
-    json: Box<str>,
+    pub generation: i64,
+    /// Empty until it is first needed, if the object is `packed`.
+    json: OnceLock<Box<str>>,
+    packed: Option<(Arc<[u8]>, Arc<Dictionary>)>,
+    outline: Outline,
+}
+
+/// Where things are in an object's JSON.
+#[derive(Clone)]
+struct Outline {
+    size: u32,
     metadata: Range<u32>,
     labels: Range<u32>,
+}
+
+/// An object as a large cache holds it, without the key and the dictionary, which the cache has.
+pub struct Packed {
+    pub uid: u64,
+    pub version: u64,
+    generation: i64,
+    bytes: Arc<[u8]>,
+    outline: Outline,
+}
+
+impl Packed {
+    pub fn new(object: &Object, dictionary: &Dictionary) -> Self {
+        let Object { uid, version, generation, .. } = *object;
+        Self {
+            uid,
+            version,
+            generation,
+            bytes: dictionary.pack(object.json()).into(),
+            outline: object.outline.clone(),
+        }
+    }
+
+    /// Cheap, since its JSON is unpacked only if it is read.
+    pub fn object(&self, key: &Key, dictionary: &Arc<Dictionary>) -> Object {
+        let Self { uid, version, generation, .. } = *self;
+        let (packed, outline) = (Some((self.bytes.clone(), dictionary.clone())), self.outline.clone());
+        Object { key: key.clone(), uid, version, generation, json: OnceLock::new(), packed, outline }
+    }
+}
+
+impl std::fmt::Debug for Object {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} at {}", self.key, self.version)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -41,7 +85,6 @@ pub struct Object {
 pub struct Metadata<'a> {
     pub uid: Text<'a>,
     pub resource_version: Text<'a>,
-    pub generation: i64,
     pub creation_timestamp: Option<Text<'a>>,
     pub deletion_timestamp: Option<Text<'a>>,
     deletion_grace_period_seconds: Option<i64>,
@@ -95,8 +138,8 @@ impl Object {
         ]);
 
         let start = out.len() - 1;
-        let (mut namespace, mut object_name, mut uid, mut version, mut labels) =
-            (None, None, None, None, 0..0);
+        let (mut namespace, mut object_name, mut uid, mut version, mut generation, mut labels) =
+            (None, None, None, None, 0, 0..0);
         for (name, value) in members.of_metadata {
             let text = || serde_json::from_str::<Text>(value).ok().map(|text| text.0);
             let mut value = Cow::Borrowed(value);
@@ -106,6 +149,7 @@ impl Object {
                 "name" => object_name = text(),
                 "uid" => uid = text(),
                 "resourceVersion" => version = text(),
+                "generation" => generation = value.parse().unwrap_or(0),
                 // It holds a copy of the contents, a Secret's included.
                 "annotations" if metadata_only => value = without(&value, LAST_APPLIED).into(),
                 _ => {}
@@ -128,31 +172,49 @@ impl Object {
             key: Key::new(&namespace.unwrap_or_default(), &object_name.unwrap_or_default()),
             uid: hash(&*uid.unwrap_or_default()),
             version: version.and_then(|version| version.parse().ok()).unwrap_or(0),
+            generation,
             // A copy, since shrinking in place would leave a hole behind every object.
-            json: out.as_str().into(),
-            metadata,
-            labels,
+            json: Box::<str>::from(out.as_str()).into(),
+            packed: None,
+            outline: Outline { size: out.len() as u32, metadata, labels },
         }
     }
 
     pub fn json(&self) -> &str {
-        &self.json
+        self.json.get_or_init(|| {
+            let (bytes, dictionary) = self.packed.as_ref().expect("an object has its JSON or is packed");
+            dictionary.unpack(bytes, self.size())
+        })
+    }
+
+    /// That of its JSON.
+    pub fn size(&self) -> usize {
+        self.outline.size as usize
+    }
+
+    /// The same object, whose JSON is neither kept by this one nor keeps it. For whoever holds many for long.
+    pub fn detached(self: &Arc<Self>) -> Arc<Self> {
+        if self.packed.is_none() {
+            return self.clone();
+        }
+        let (key, packed, outline) = (self.key.clone(), self.packed.clone(), self.outline.clone());
+        Arc::new(Self { key, json: OnceLock::new(), packed, outline, ..**self })
     }
 
     pub fn document(&self) -> Result<Document<'_>, CallError> {
-        Document::parse(&self.json).map_err(unreadable)
+        Document::parse(self.json()).map_err(unreadable)
     }
 
     /// One of its members as a tree, or null. For the host's own kinds, which are small.
     pub fn member(&self, name: &str) -> Result<Value, FieldError> {
-        let parsed = path::member(&self.json, name).map(serde_json::from_str).transpose();
+        let parsed = path::member(self.json(), name).map(serde_json::from_str).transpose();
         let too_deep = |_| FieldError::new(name, format!("it is nested more than {DEEPEST} levels deep"));
         Ok(parsed.map_err(too_deep)?.unwrap_or(Value::Null))
     }
 
     /// The JSON of an object with only those of its members that are `wanted`.
     pub fn part_with(&self, wanted: impl Fn(&str) -> bool) -> String {
-        object(path::members(&self.json).into_iter().flatten().filter(|(name, _)| wanted(name)))
+        object(path::members(self.json()).into_iter().flatten().filter(|(name, _)| wanted(name)))
     }
 
     pub fn has_uid(&self, uid: &str) -> bool {
@@ -168,7 +230,7 @@ impl Object {
 
     /// A server writes these fields from one fixed type, so they always fit.
     pub fn metadata(&self) -> Metadata<'_> {
-        serde_json::from_str(self.part(&self.metadata)).unwrap_or_default()
+        serde_json::from_str(self.part(&self.outline.metadata)).unwrap_or_default()
     }
 
     pub fn has_annotation(&self, name: &str) -> bool {
@@ -177,13 +239,16 @@ impl Object {
 
     /// As JSON.
     pub fn annotation(&self, name: &str) -> Option<&str> {
-        let metadata = self.part(&self.metadata);
+        let metadata = self.part(&self.outline.metadata);
         path::member(path::member(metadata, "annotations")?, name)
     }
 
     pub fn labels(&self) -> BTreeMap<Cow<'_, str>, Cow<'_, str>> {
-        let labels: Option<BTreeMap<Text, Text>> =
-            if self.labels.is_empty() { None } else { serde_json::from_str(self.part(&self.labels)).ok() };
+        let labels: Option<BTreeMap<Text, Text>> = if self.outline.labels.is_empty() {
+            None
+        } else {
+            serde_json::from_str(self.part(&self.outline.labels)).ok()
+        };
         labels.into_iter().flatten().map(|(name, value)| (name.0, value.0)).collect()
     }
 
@@ -195,7 +260,7 @@ impl Object {
     }
 
     fn part(&self, range: &Range<u32>) -> &str {
-        &self.json[range.start as usize..range.end as usize]
+        &self.json()[range.start as usize..range.end as usize]
     }
 }
 

@@ -120,14 +120,14 @@ impl Page {
                 let after = items.last().map(|last| last.key.clone());
                 return Self { items, next: Some(Cursor { after, ..cursor.clone() }) };
             }
-            bytes += object.json().len();
+            bytes += object.size();
             items.push(object);
         }
         Self { items, next: None }
     }
 
     pub fn bytes(&self) -> usize {
-        self.items.iter().map(|object| object.json().len()).sum()
+        self.items.iter().map(|object| object.size()).sum()
     }
 }
 
@@ -141,6 +141,8 @@ pub struct Write {
     pub body: String,
     pub field_manager: String,
     pub dry_run: bool,
+    /// The server refuses it unless the object is at a version that the writer has seen.
+    pub is_conditional: bool,
     /// Empty for the server's default.
     pub field_validation: String,
 }
@@ -219,6 +221,7 @@ impl Write {
             body: body.to_string(),
             field_manager: field_manager.into(),
             dry_run: false,
+            is_conditional: false,
             field_validation: String::new(),
         }
     }
@@ -230,7 +233,7 @@ impl Write {
 
     /// Makes the server answer a patch with a conflict unless the object is at `version`.
     pub fn at_version(self, version: &str) -> Result<Self, CallError> {
-        self.with_precondition("resourceVersion", version, "add")
+        Self { is_conditional: true, ..self }.with_precondition("resourceVersion", version, "add")
     }
 
     /// Makes the server refuse a patch to another object of the same name, where it checks that.

@@ -3,15 +3,12 @@
 use std::sync::Arc;
 
 use super::{backlog::Code, mapper::Mapper, trigger};
-use crate::{
-    cluster::{Object, Watch},
-    model::manifest::Trigger,
-};
+use crate::{cluster::Watch, model::manifest::Trigger};
 
 /// `watch` is the namespace's, for this one of the controller's views.
-pub fn join(mapper: &Mapper, view: usize, watch: &Watch) {
+pub fn join(mapper: &Mapper, view: usize, watch: &Arc<Watch>) {
     let (own, namespace) = (mapper.reconciler(), &watch.spec().namespace);
-    let creates = own.as_creates(view, objects(watch));
+    let creates = own.as_creates(view, watch.clone().objects());
     if view == 0 {
         mapper.offer(creates.map(|change| change.latest().key.clone()).collect());
     } else if own.views[view].declared.trigger == (Trigger::Map {}) {
@@ -23,19 +20,18 @@ pub fn join(mapper: &Mapper, view: usize, watch: &Watch) {
     }
 }
 
-pub fn leave(mapper: &Mapper, view: usize, watch: &Watch) {
-    let (own, objects) = (mapper.reconciler(), objects(watch));
+pub fn leave(mapper: &Mapper, view: usize, watch: &Arc<Watch>) {
+    let (own, mut objects) = (mapper.reconciler(), watch.clone().objects());
     if view == 0 {
-        for Object { key, .. } in objects.iter().map(|object| &**object) {
-            own.revision.capabilities.lookup.forget(key);
-            mapper.history.forget(key);
+        for object in objects {
+            own.revision.capabilities.lookup.forget(&object.key);
+            mapper.history.forget(&object.key);
         }
     } else if own.views[view].declared.trigger != (Trigger::Map {}) {
         objects
-            .iter()
-            .flat_map(|object| trigger::keys(*own, view, object))
+            .flat_map(|object| trigger::keys(*own, view, &object))
             .for_each(|key| mapper.work.revisit(&key));
-    } else if !objects.is_empty() && !own.primary().is_namespaced() {
+    } else if objects.next().is_some() && !own.primary().is_namespaced() {
         // The plugin may no longer see these objects, and so cannot be asked which keys they map to.
         mapper.offer(own.own_keys());
     }
@@ -47,8 +43,4 @@ pub fn drain(mapper: &Mapper, namespace: &str) {
     let reading = mapper.reconciler().reads.keys().into_iter().filter(|key| key.namespace() == namespace);
     reading.chain(mapper.work.keys_in(namespace)).for_each(|key| mapper.work.revisit(&key));
     mapper.revision.tally.lock().retain(|target| target.key.namespace() != namespace);
-}
-
-fn objects(watch: &Watch) -> Vec<Arc<Object>> {
-    watch.store().scan("", None, None).cloned().collect()
 }

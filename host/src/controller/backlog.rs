@@ -9,7 +9,7 @@ pub const LONGEST: usize = 10_000;
 pub const LARGEST: usize = 32 << 20;
 /// On a standby, or while the plugin is suspended.
 const LARGEST_PAUSED: usize = 256 << 10;
-const LONGEST_BATCH: usize = 256;
+pub const LONGEST_BATCH: usize = 256;
 const BATCH_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +31,7 @@ impl Task {
     }
 
     pub fn size(&self) -> usize {
-        self.change.sides().map(|object| object.json().len()).sum()
+        self.change.sides().map(|object| object.size()).sum()
     }
 }
 

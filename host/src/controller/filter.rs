@@ -25,9 +25,7 @@ fn all_pass(filters: &[Filter], old: Option<&Object>, new: Option<&Object>) -> b
         Filter::Computed { .. } => true,
         Filter::Labels { selector } => latest.matches(selector),
         Filter::AnnotationAbsent { name } => !latest.has_annotation(name),
-        Filter::GenerationChanged {} => {
-            update.is_none_or(|(old, new)| old.metadata().generation != new.metadata().generation)
-        }
+        Filter::GenerationChanged {} => update.is_none_or(|(old, new)| old.generation != new.generation),
         Filter::PathsChanged { paths } => update.is_none_or(|(old, new)| {
             paths.iter().any(|path| path.values(old.json()) != path.values(new.json()))
         }),

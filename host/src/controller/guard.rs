@@ -198,7 +198,7 @@ impl Guard {
     }
 
     async fn run(self: Arc<Self>) {
-        self.view().snapshot().iter().for_each(|object| self.work.revisit(&object.key));
+        self.view().objects().for_each(|object| self.work.revisit(&object.key));
         self.work.set_capacity(CONCURRENCY);
         let mut checks = tokio::task::JoinSet::new();
         loop {

@@ -28,6 +28,9 @@ const ATTEMPTS: u32 = 12;
 const AWAIT_CATCH_UP: Duration = Duration::from_secs(2);
 const AWAIT_BACKLOG: Duration = Duration::from_millis(100);
 
+/// The cached objects that a revisit has yet to map.
+type Replay<'a> = Box<dyn Iterator<Item = Change> + Send + 'a>;
+
 pub struct Mapper {
     pub revision: Arc<Revision>,
     position: usize,
@@ -98,8 +101,9 @@ impl Mapper {
     pub async fn run(self: Arc<Self>) {
         let (mut arrivals, mut running) = (self.backlog.subscribe(), self.running.clone());
         let (mut revisits, mut retries) = (VecDeque::new(), Vec::<(Instant, Task)>::new());
+        let mut replay: Replay = Box::new(std::iter::empty());
         while running.wait_for(|running| *running).await.is_ok() {
-            let mut tasks = self.take_changes(&mut revisits);
+            let mut tasks = self.take_changes(&mut revisits, &mut replay);
             if tasks.is_empty() {
                 tasks.extend(
                     retries.extract_if(.., |(due, _)| *due <= Instant::now()).next().map(|(_, task)| task),
@@ -125,8 +129,8 @@ impl Mapper {
         }
     }
 
-    /// Also adds to `revisits` what the backlog asks for.
-    fn take_changes(&self, revisits: &mut VecDeque<Task>) -> Vec<Task> {
+    /// Also adds to `revisits` what the backlog asks for, or else some more of `replay`.
+    fn take_changes<'a>(&'a self, revisits: &mut VecDeque<Task>, replay: &mut Replay<'a>) -> Vec<Task> {
         let own = self.reconciler();
         let (mut tasks, mut overflow, mut wants_revisit, mut offered) = Default::default();
         self.backlog.send_modify(|backlog| {
@@ -150,11 +154,9 @@ impl Mapper {
         }
         if overflow.is_some() || wants_revisit {
             let mapped =
-                (1..own.views.len()).filter(|view| own.views[*view].declared.trigger == Trigger::Map {});
+                (1..own.views.len()).filter(move |view| own.views[*view].declared.trigger == Trigger::Map {});
             revisits.retain(|task| task.code == Code::Filter);
-            revisits.extend(
-                mapped.flat_map(|view| own.replay(view)).map(|change| Task::new(change, Code::Map, true)),
-            );
+            *replay = Box::new(mapped.flat_map(move |view| own.replay(view)).fuse());
         }
         for key in offered {
             match own.primary().peek(&key).zip(own.primary().resource.clone()) {
@@ -165,6 +167,10 @@ impl Mapper {
                 )),
                 None => self.work.revisit(&key),
             }
+        }
+        if revisits.is_empty() {
+            revisits
+                .extend(replay.take(backlog::LONGEST_BATCH).map(|change| Task::new(change, Code::Map, true)));
         }
         tasks
     }

@@ -81,7 +81,11 @@ async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>, permit: &Perm
     if !writes.is_empty() {
         Box::pin(mapper.settle()).await;
     }
-    if let Some(cause) = mapper.work.finish(key, end, |cause| live.state.cluster.journal.caused(cause.id)) {
+    let journal = &live.state.cluster.journal;
+    if reconciler.selected.ignores_own_writes {
+        mapper.work.ignore(key, |cause| journal.alone_caused(cause.id));
+    }
+    if let Some(cause) = mapper.work.finish(key, end, |cause| journal.caused(cause.id)) {
         let fields = cause.fields.as_deref().unwrap_or_default();
         tracing::warn!(plugin, controller, %key, %cause, fields, "each pass wakes itself with its own write; slowing it down");
     }

@@ -192,6 +192,13 @@ impl<C: Clone> Queue<C> {
         Some(Job { key, wake, waited: now.saturating_duration_since(since) })
     }
 
+    /// Forgets these of the changes that have come in during the key's pass.
+    pub fn ignore(&mut self, key: &Key, is_ignored: impl Fn(&C) -> bool) {
+        if let Some(Entry { state: State::Running { wakes }, .. }) = self.entries.get_mut(key) {
+            wakes.retain(|(_, wake)| !matches!(wake, Wake::Change(change) if is_ignored(change)));
+        }
+    }
+
     /// `is_own` tells whether the pass itself caused a change. Returns the change that keeps waking the key,
     /// at the moment when that starts to be damped.
     pub fn finish(&mut self, key: &Key, end: End, is_own: impl Fn(&C) -> bool, now: Instant) -> Option<C> {

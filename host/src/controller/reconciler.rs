@@ -49,16 +49,16 @@ impl Revision {
 impl<'a> Reconciler<'a> {
     /// Every cached object of one of its views that passes the declared filters, as a create.
     pub(super) fn replay(self, view: usize) -> impl Iterator<Item = Change> + use<'a> {
-        self.as_creates(view, self.own.views[view].snapshot())
+        self.as_creates(view, self.own.views[view].objects())
     }
 
-    pub(super) fn as_creates(
+    pub(super) fn as_creates<I: Iterator<Item = Arc<Object>>>(
         self,
         view: usize,
-        objects: Vec<Arc<Object>>,
-    ) -> impl Iterator<Item = Change> + use<'a> {
+        objects: I,
+    ) -> impl Iterator<Item = Change> + use<'a, I> {
         let view = &self.own.views[view];
-        let changes = objects.into_iter().filter_map(|object| {
+        let changes = objects.filter_map(|object| {
             Some(Change { resource: view.resource.clone()?, old: None, new: Some(object) })
         });
         changes.filter(|change| filter::passes(&view.declared.filters, change))

@@ -184,7 +184,7 @@ impl Runner {
                 if !own.revision.terms.allows_pause
                     && old.wirings().any(|old| old.revision.terms.allows_pause)
                 {
-                    let resumed = own.primary().snapshot().into_iter().filter(|object| is_paused(object));
+                    let resumed = own.primary().objects().filter(|object| is_paused(object));
                     named.extend(resumed.map(|object| object.key.clone()));
                 }
                 [&mut offered, &mut named].into_iter().for_each(|keys| keys.retain(moves));
@@ -214,7 +214,7 @@ impl Runner {
                 continue;
             }
             let mappers = routes.wirings().filter_map(|wiring| wiring.mapper_for(&lane.work));
-            let cached = mappers.flat_map(|mapper| mapper.reconciler().primary().snapshot());
+            let cached = mappers.flat_map(|mapper| mapper.reconciler().primary().objects());
             let cached: HashSet<_> = cached
                 .filter(|object| routes.share.has(&object.key))
                 .map(|object| hash(&object.key))

@@ -59,9 +59,7 @@ pub fn referrers(own: ControllerViews, path: &Path, target: &Key) -> Vec<Key> {
     let watches =
         if namespace.is_empty() { primary.watches() } else { Vec::from_iter(primary.watch_for(namespace)) };
     for watch in watches {
-        keys.extend(
-            watch.store().scan(namespace, Some((path, target.name())), None).map(|object| object.key.clone()),
-        );
+        keys.extend(watch.store().indexed(namespace, (path, target.name()), None).cloned());
     }
     keys
 }

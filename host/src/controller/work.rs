@@ -60,6 +60,9 @@ impl Work {
                 missed.push_front((at, key, cause));
             } else if new.tenure(&key).is_none_or(|tenure| at >= tenure.missed_since) {
                 queue.wake(&key, Priority::Edit, Wake::Change(cause), at);
+            } else {
+                // It may still have been in the last owner's queue, and a revisit knows nothing of deletions.
+                queue.wake(&key, Priority::Revisit, Wake::Revisit, Instant::now());
             }
         }
         self.changed.notify_one();
@@ -138,6 +141,11 @@ impl Work {
                 Err(due) => wait(&self.changed, due).await,
             }
         }
+    }
+
+    /// See [`Queue::ignore`].
+    pub fn ignore(&self, key: &Key, is_ignored: impl Fn(&Cause) -> bool) {
+        self.state.lock().0.ignore(key, is_ignored);
     }
 
     /// See [`Queue::finish`].

@@ -62,9 +62,9 @@ impl Selector {
         })
     }
 
-    /// A label that every match has.
-    pub fn required_label(&self) -> Option<(&str, &str)> {
-        self.0.iter().find_map(|(key, test)| match test {
+    /// The labels that every match has.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(key, test)| match test {
             Test::In(values) if values.len() == 1 => Some((key.as_str(), values.first()?.as_str())),
             _ => None,
         })

@@ -63,7 +63,7 @@ proptest! {
         if selects(&one) {
             prop_assert!(!selects(&other) || one.may_overlap(&other));
             prop_assert!(selects(&other) || !one.is_within(&other));
-            prop_assert!(one.required_label().is_none_or(|(key, value)| labels[key] == value));
+            prop_assert!(one.required_labels().next().is_none_or(|(key, value)| labels[key] == value));
         }
     }
 }

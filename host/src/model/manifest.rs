@@ -91,7 +91,7 @@ fn ten_hours() -> Span {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Role {
-    /// Writes, and runs on the leader only.
+    /// Writes, and runs on the leader only, unless its Plugin is sharded.
     #[default]
     Controller,
     /// Never writes, runs on every replica, and may publish lookup entries.
@@ -109,6 +109,9 @@ pub struct Primary {
     /// A key that is woken gets its pass even if its object does not match `labelSelector`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reconcile_unselected: bool,
+    /// A pass's own write does not wake its key again, unless another client's change could be hidden in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_own_writes: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub indexes: Vec<Path>,
     /// These also govern revisits, which count as creates.

@@ -85,6 +85,8 @@ pub struct CanaryReport {
     pub is_lasting: bool,
     /// Keys that were failing when the candidate got them.
     pub excused: u32,
+    /// Those that the next step would add to them.
+    pub to_excuse: u32,
     /// Other keys that are not judged, being paused or declined.
     pub declined: u32,
     /// The candidate's and the active revision's, since this replica began the canary.

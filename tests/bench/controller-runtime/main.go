@@ -1,79 +1,49 @@
-// The benchmark's controller, natively on controller-runtime. It reconciles the Items of the API group
-// BENCH_GROUP, and prints "revisited" after BENCH_OBJECTS passes.
+// The benchmark's controllers, natively on controller-runtime: one for the Items of each API group in BENCH_GROUP,
+// or with "apps" there, the one for Deployments. It prints "revisited" after BENCH_OBJECTS passes. With BENCH_LEASE
+// it elects a leader, and prints "warm" once it could take over.
 package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
 	"log/slog"
-	"maps"
 	"os"
 	"strconv"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	coreapply "k8s.io/client-go/applyconfigurations/core/v1"
-	metaapply "k8s.io/client-go/applyconfigurations/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
 const manager = client.FieldOwner("pintle/bench")
 
-type reconciler struct {
-	client.Client
-	apiVersion string
-	unvisited  atomic.Int64
-}
+var unvisited atomic.Int64
 
-func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	// Neither object is changed here, so the cache need not copy them.
-	var item Item
-	if err := r.Get(ctx, request.NamespacedName, &item, client.UnsafeDisableDeepCopy); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	var child corev1.ConfigMap
-	err := r.Get(ctx, request.NamespacedName, &child, client.UnsafeDisableDeepCopy)
-	if client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	}
-
-	data := map[string]string{"edit": strconv.FormatInt(item.Spec.Edit, 10), "image": item.Spec.Image}
-	maps.Copy(data, item.Spec.Settings)
-	if !maps.Equal(child.Data, data) {
-		owner := metaapply.OwnerReference().WithAPIVersion(r.apiVersion).WithKind("Item").
-			WithName(item.Name).WithUID(item.UID).WithController(true)
-		wanted := coreapply.ConfigMap(item.Name, item.Namespace).WithOwnerReferences(owner).WithData(data)
-		if err := r.Apply(ctx, wanted, manager, client.ForceOwnership); err != nil {
-			return ctrl.Result{}, err
-		}
-	}
-	if status := (ItemStatus{ObservedGeneration: item.Generation, Entries: len(data)}); item.Status != status {
-		patch, err := json.Marshal(map[string]ItemStatus{"status": status})
-		if err != nil {
-			return ctrl.Result{}, err
-		}
-		target := Item{ObjectMeta: metav1.ObjectMeta{Namespace: item.Namespace, Name: item.Name}}
-		if err := r.Status().Patch(ctx, &target, client.RawPatch(types.MergePatchType, patch), manager); err != nil {
-			return ctrl.Result{}, err
-		}
-	}
-	if r.unvisited.Add(-1) == 0 {
+func passed() (ctrl.Result, error) {
+	if unvisited.Add(-1) == 0 {
 		fmt.Println("revisited")
 	}
 	return ctrl.Result{}, nil
+}
+
+// announceWarmth waits for the caches that the warm-up fills.
+func announceWarmth(ctx context.Context, informers cache.Cache) {
+	informers.WaitForCacheSync(ctx)
+	for _, object := range []client.Object{&Item{}, &corev1.ConfigMap{}} {
+		if _, err := informers.GetInformer(ctx, object); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Println("warm")
 }
 
 func run() error {
@@ -82,37 +52,47 @@ func run() error {
 	if err != nil {
 		return fmt.Errorf("BENCH_OBJECTS: %w", err)
 	}
-	version := schema.GroupVersion{Group: os.Getenv("BENCH_GROUP"), Version: "v1"}
+	unvisited.Store(objects)
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(version, &Item{}, &ItemList{})
-	metav1.AddToGroupVersion(scheme, version)
 	if err := corev1.AddToScheme(scheme); err != nil {
 		return err
 	}
 
-	config := ctrl.GetConfigOrDie()
-	config.QPS = -1
-	mgr, err := ctrl.NewManager(config, ctrl.Options{
+	server, lease := ctrl.GetConfigOrDie(), os.Getenv("BENCH_LEASE")
+	server.QPS = -1
+	mgr, err := ctrl.NewManager(server, ctrl.Options{
 		Scheme:  scheme,
 		Cache:   cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
 		Metrics: metrics.Options{BindAddress: "0"},
 		// Without this, the pass that the child's event wakes often repeats the status write.
-		Client: client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Client:     client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Controller: config.Controller{MaxConcurrentReconciles: 16, EnableWarmup: new(lease != "")},
+
+		LeaderElection:                lease != "",
+		LeaderElectionID:              lease,
+		LeaderElectionNamespace:       "default",
+		LeaderElectionReleaseOnCancel: true,
+		// A standby polls. With the default of 2 s, that would be most of what a failover takes.
+		RetryPeriod: new(100 * time.Millisecond),
 	})
 	if err != nil {
 		return err
 	}
-	items := &reconciler{Client: mgr.GetClient(), apiVersion: version.String()}
-	items.unvisited.Store(objects)
-	err = ctrl.NewControllerManagedBy(mgr).
-		For(&Item{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Owns(&corev1.ConfigMap{}).
-		WithOptions(controller.Options{MaxConcurrentReconciles: 16}).
-		Complete(items)
-	if err != nil {
-		return err
+	for group := range strings.SplitSeq(os.Getenv("BENCH_GROUP"), ",") {
+		if group == "apps" {
+			err = addApps(mgr)
+		} else {
+			err = addItems(mgr, group)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return mgr.Start(ctrl.SetupSignalHandler())
+	ctx := ctrl.SetupSignalHandler()
+	if lease != "" {
+		go announceWarmth(ctx, mgr.GetCache())
+	}
+	return mgr.Start(ctx)
 }
 
 func main() {

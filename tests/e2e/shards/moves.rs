@@ -176,3 +176,80 @@ fn a_namespace_and_two_controllers_of_one_key_stay_together_and_other_plugins_st
         0
     );
 }
+
+#[test]
+fn a_deletion_that_was_still_in_the_last_owners_queue_gets_its_pass() {
+    let (stage, outside) = (sharded_stage(), Receiver::start());
+    stage.allow_calls_to(&outside.url);
+    stage.edit("errands", json!({"limits": {"concurrency": 1}}));
+    let builder = replica(stage.host(), 2);
+    let (staying, leaving) = (start_leader(&builder), builder.start());
+    wait_balanced(&stage, "errands", &[&staying, &leaving], 2);
+    let [gone, busy] = ["gone", "busy"].map(|prefix| name_on(&leaving, &stage.lab, prefix, 2));
+    run_errand(&stage.lab, &gone);
+    stage.lab.create(errand(&busy, json!({"do": "churn", "url": outside.url})));
+    let calls = outside.wait_posts(1).len();
+    stage.lab.delete(CONFIG_MAP, &gone);
+    // Ten a second, so the deletion is older than any that a move could have delayed.
+    outside.wait_posts(calls + 30);
+
+    leaving.sigterm();
+    leaving.log.wait_message("plugin stopping");
+    outside.answer(StatusCode::OK, "stop");
+
+    staying.log.wait_pass(&stage.lab.key(&gone));
+}
+
+#[test]
+fn a_replica_that_cannot_take_its_shards_leaves_them_to_the_others() {
+    let stage = sharded_stage();
+    let (proxy, builder) = (Proxy::start(stage.cluster), replica(stage.host(), 2));
+    let leader = start_leader(&builder);
+    wait_balanced(&stage, "errands", &[&leader], 2);
+    let refusal = proxy.on(|request| request.path.contains("-shard-")).drop_request();
+
+    let _shut_out = builder.clone().proxy(&proxy).start();
+
+    refusal.wait_hit();
+    eventually("the leader has taken it back", || leader.log.count_message("took a shard") == 3);
+}
+
+#[test]
+fn a_new_replica_leaves_no_shards_for_one_that_has_long_been_dead() {
+    let stage = sharded_stage();
+    let (builder, leases) = (replica(stage.host(), 2), stage.cluster.namespace("default"));
+    let first = start_leader(&builder);
+    let running = wait_balanced(&stage, "errands", &[&first], 2);
+    let id =
+        running["status"]["sharding"]["replicas"][0]["name"].as_str().unwrap().rsplit('_').next().unwrap();
+    let mut left = leases.get(LEASE, &format!("pintle-replica-{id}"));
+    assert!(first.stop().success());
+    (left["metadata"]["resourceVersion"], left["spec"]["renewTime"]) =
+        (Value::Null, "2020-01-01T00:00:00.000000Z".into());
+    let announcement = &mut left["metadata"]["annotations"]["pintle.dev/shards"];
+    *announcement = announcement.as_str().unwrap().replace("[0,1]", "[]").into();
+    leases.create(left);
+
+    let second = start_leader(&builder);
+
+    run_errand(&stage.lab, &names_in(&stage.lab, "e", [0].into(), 2).next().unwrap());
+    run_errand(&stage.lab, &names_in(&stage.lab, "e", [1].into(), 2).next().unwrap());
+    assert_eq!(second.log.count_message("plugin degraded"), 0);
+}
+
+#[test]
+fn an_observer_runs_on_every_replica_whatever_its_spec_says_and_however_busy_it_is() {
+    let rig = Rig::new();
+    let builder = replica(rig.host(), 2);
+    let replicas = [start_leader(&builder), builder.start()];
+    rig.lab.create(rig::errand("endless", json!({"steps": [{"do": "spin"}]})));
+    let manifest = json!({"role": "observer", "permissions": {"rules": [rig::rule("rogue.test", "errands", rig::READ)]}});
+    let changes = json!({"sharding": "key", "settings": {"manifest": manifest}, "limits": {"timeout": "5m"}});
+
+    assert!(rig.install("p", with(rig.spec(&[]), changes))["status"]["sharding"].is_null());
+
+    rig.lab.create(rig::errand("seen", json!({})));
+    for replica in &replicas {
+        replica.log.wait("its pass", |line| line["key"] == rig.lab.key("seen"));
+    }
+}

@@ -225,13 +225,38 @@ fn a_replica_that_cannot_load_a_revision_goes_on_with_the_last_and_is_named() {
     let next = [std::fs::read(lab.pintle.dir().join("rollout.wasm")).unwrap(), vec![0, 2, 1, b'y']].concat();
     lab.pintle.write_file("next.wasm", &next);
 
-    lab.edit(json!({"source": {"file": "next.wasm"}, "settings": {"stamp": "two"}}));
+    let rollout = json!({"steps": [{"percent": 50, "hold": "0s"}]});
+    lab.edit(json!({"source": {"file": "next.wasm"}, "settings": {"stamp": "two"}, "rollout": rollout}));
 
-    lab.pintle.wait_message(PARCELS, "Degraded", "on replica");
+    assert_eq!(lab.pintle.wait_message(PARCELS, "Degraded", "on replica")["status"]["candidate"]["step"], 1);
+    lab.edit(json!({"rollout": null}));
+    assert!(lab.pintle.wait_message(PARCELS, "Degraded", "on replica")["status"]["candidate"].is_null());
     let name = [name_on(&apart, &lab, "p", 2)];
     lab.add(&name[0], json!({}));
     lab.wait_stamp("one", &name);
     elsewhere.write_file("next.wasm", &next);
     lab.wait_stamp("two", &name);
     lab.pintle.wait_running(PARCELS);
+}
+
+#[test]
+fn objects_that_failed_before_are_excused_though_their_replica_stops_before_it_has_followed_the_step() {
+    let trio @ Trio { lab, replicas, proxy } = &Trio::start(json!({"stamp": "one"}));
+    let sound = trio.add_to_each(0..50, "in", 1);
+    let broken = trio.add(2, 0..50, "broken", 1, json!({"broken": true})).remove(0);
+    lab.pintle.wait_for(PARCELS, |plugin| plugin["status"]["failing"]["count"] == 1);
+    let is_excuse = |request: &Request| String::from_utf8_lossy(&request.body).contains(r#"excused\":1"#);
+    let _lost = proxy.on(is_excuse).drop_request();
+
+    let new = lab.start_canary(json!({"stamp": "two"}));
+    assert!(replicas[2].stop().success());
+
+    lab.wait_stamp("two", &sound);
+    eventually("it has failed for a while", || {
+        replicas[..2].iter().map(|replica| passes_over(replica, &lab.key(&broken))).sum::<usize>() >= 11
+    });
+    lab.end_hold();
+    let is_over =
+        |plugin: &Value| plugin["status"]["candidate"].is_null() || plugin["status"]["rolledBack"].is_array();
+    assert_eq!(active(&lab.pintle.wait_for(PARCELS, is_over)), new);
 }

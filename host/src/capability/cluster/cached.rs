@@ -52,7 +52,7 @@ impl Objects for Cached<'_> {
         for view in self.usable(resource, freshness) {
             let Some(watch) = view.watch_for(key.namespace()) else { continue };
             watch.caught_up_on(key.namespace(), key.name()).await?;
-            let cached = watch.store().get(key).cloned();
+            let cached = watch.store().get(key);
             match cached {
                 Some(object) => return project(object, view, resource, freshness),
                 None if !view.is_narrowed() => return Err(resource.not_found(key.name())),
@@ -98,15 +98,10 @@ impl Objects for Cached<'_> {
             return self.server.list(resource, query).await;
         };
         watch.caught_up(&query.namespace).await?;
-        let page = {
-            let store = watch.store();
-            let objects = store.scan(&query.namespace, index, query.cursor.after.as_ref());
-            Page::fill(
-                objects.filter(|object| object.matches(&query.labels)).cloned(),
-                query.limit(),
-                &Cursor::default(),
-            )
-        };
+        if index.is_none() {
+            watch.index_labels(&query.labels);
+        }
+        let page = Page::fill(watch.store().select(query), query.limit(), &Cursor::default());
         project_all(page, view, resource, query.freshness)
     }
 

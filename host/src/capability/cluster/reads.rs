@@ -58,7 +58,7 @@ impl Read {
             (path.is_in_metadata() || !view.declared.is_metadata_only()) && value.len() <= 1024
         };
         let index = query.index.clone().filter(visible);
-        let anchor = match (&index, query.labels.required_label()) {
+        let anchor = match (&index, query.labels.required_labels().next()) {
             (Some((_, value)), _) => Anchor::Value(value.as_str().into()),
             (None, Some((name, value))) => Anchor::Label(format!("{name}={value}").into()),
             (None, None) if query.namespace.is_empty() => Anchor::Any,

@@ -16,7 +16,7 @@ pub struct Seen {
 
 impl Seen {
     pub fn add(&mut self, object: &Arc<Object>) {
-        let bytes = self.bytes + object.json().len();
+        let bytes = self.bytes + object.size();
         if bytes <= MOST_BYTES && self.objects.insert((object.uid, object.version), object.clone()).is_none()
         {
             self.bytes = bytes;
@@ -26,7 +26,7 @@ impl Seen {
     /// It is forgotten, since after a save the plugin's view is no longer of it.
     pub fn take(&mut self, uid: u64, version: &str) -> Option<Arc<Object>> {
         let object = self.objects.remove(&(uid, version.parse().ok()?))?;
-        self.bytes -= object.json().len();
+        self.bytes -= object.size();
         Some(object)
     }
 }

@@ -89,14 +89,12 @@ impl View {
     }
 
     pub fn peek(&self, key: &Key) -> Option<Arc<Object>> {
-        self.watch_for(key.namespace())?.store().get(key).cloned()
+        self.watch_for(key.namespace())?.store().get(key)
     }
 
-    pub fn snapshot(&self) -> Vec<Arc<Object>> {
-        self.watches()
-            .iter()
-            .flat_map(|watch| watch.store().scan("", None, None).cloned().collect::<Vec<_>>())
-            .collect()
+    /// See [`Watch::objects`].
+    pub fn objects(&self) -> impl Iterator<Item = Arc<Object>> + Send + use<> {
+        self.watches().into_iter().flat_map(Watch::objects)
     }
 }
 

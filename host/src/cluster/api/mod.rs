@@ -14,7 +14,7 @@ pub mod warnings;
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use serde::de::DeserializeOwned;
@@ -154,19 +154,19 @@ impl Api {
 
     /// Resends only after a 401 or a 429, which say that the server did nothing. Dropping the future abandons it.
     pub async fn send(&self, request: Request) -> Result<Bytes, CallError> {
-        self.send_if(request, || Ok(())).await
+        Ok(self.send_if(request, || Ok(())).await?.1)
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, request: Request) -> Result<T, CallError> {
         serde_json::from_slice(&self.send(request).await?).map_err(unreadable)
     }
 
-    /// Like `send`, but asks `may_send` before every attempt.
+    /// Like `send`, but asks `may_send` before every attempt, and returns the status too.
     pub async fn send_if(
         &self,
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
-    ) -> Result<Bytes, CallError> {
+    ) -> Result<(StatusCode, Bytes), CallError> {
         let send = || self.send_once(request.clone(), &may_send);
         resend_while_throttled(if request.is_resent { request.timeout } else { Duration::ZERO }, send).await
     }
@@ -186,9 +186,12 @@ impl Api {
         &self,
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
-    ) -> Result<Bytes, CallError> {
+    ) -> Result<(StatusCode, Bytes), CallError> {
         let timeout = request.timeout;
-        let whole = async { collect(self.open_if(request, may_send).await?, self.largest_reply).await };
+        let whole = async {
+            let (status, body) = self.open_if(request, may_send).await?;
+            Ok((status, collect(body, self.largest_reply).await?))
+        };
         tokio::time::timeout(timeout, whole).await.map_err(|_| silence(timeout))?
     }
 
@@ -221,7 +224,7 @@ impl Api {
 
     /// The body of a successful reply, unread. The caller limits the wait.
     pub async fn open(&self, request: Request) -> Result<Incoming, CallError> {
-        self.open_if(request, || Ok(())).await
+        Ok(self.open_if(request, || Ok(())).await?.1)
     }
 
     /// `may_send` is asked after any login, which can take a while.
@@ -229,7 +232,7 @@ impl Api {
         &self,
         request: Request,
         may_send: impl Fn() -> Result<(), CallError>,
-    ) -> Result<Incoming, CallError> {
+    ) -> Result<(StatusCode, Incoming), CallError> {
         let session = self.transport.session().await?;
         may_send()?;
         match self.exchange(&session, &request).await {
@@ -242,7 +245,11 @@ impl Api {
         }
     }
 
-    async fn exchange(&self, session: &Session, request: &Request) -> Result<Incoming, CallError> {
+    async fn exchange(
+        &self,
+        session: &Session,
+        request: &Request,
+    ) -> Result<(StatusCode, Incoming), CallError> {
         let mut builder = http::Request::builder()
             .method(request.method.clone())
             .uri([&*self.transport.base, &request.url].concat())
@@ -269,7 +276,7 @@ impl Api {
         let (head, body) = response.into_parts();
         warnings::report(&head.headers, &self.on_warning);
         if head.status.is_success() {
-            return Ok(body);
+            return Ok((head.status, body));
         }
         let mut error = refusal(head.status.as_u16(), &collect(body, 4 << 20).await.unwrap_or_default());
         let seconds =

@@ -2,7 +2,12 @@
 
 pub mod doubts;
 pub mod handover;
+mod index;
+mod packer;
 mod reflector;
+mod shelf;
 mod store;
+#[cfg(test)]
+mod store_tests;
 pub mod watch;
 pub mod watches;

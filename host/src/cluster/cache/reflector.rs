@@ -13,6 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     doubts::Part,
+    packer,
     store::Store,
     watch::{Shared, State},
 };
@@ -50,7 +51,7 @@ pub struct Reflector {
 
 impl Reflector {
     pub async fn run(self) {
-        tokio::join!(self.list_and_watch(), self.catch_up(), self.refresh());
+        tokio::join!(self.list_and_watch(), self.catch_up(), self.refresh(), packer::run(&self.watch));
     }
 
     async fn list_and_watch(&self) {
@@ -166,7 +167,7 @@ impl Reflector {
                 self.request(part, true).param("limit", &limit.to_string()).param("continue", &token);
             let mut take = |object: Arc<Object>| {
                 seen.insert(object.key.clone());
-                self.watch.update(|store| store.put(object));
+                self.watch.update(|store| store.put_listed(object));
             };
             // The first page waits for its version, which may come last and may show that the store must be emptied.
             let mut first_page = Vec::new();

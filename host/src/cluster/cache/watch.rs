@@ -3,17 +3,18 @@
 use std::{sync::Arc, time::Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     doubts::{Doubts, Part},
+    index::Field,
     store::{Store, Transition},
 };
 use crate::{
-    cluster::{Change, Resource},
+    cluster::{Change, Object, Resource},
     json::{path::Path, selector::Selector},
-    model::{CallError, Code},
+    model::{CallError, Code, Key},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -76,6 +77,8 @@ pub struct Shared {
     pub state: watch::Sender<State>,
     pub doubts: watch::Sender<Doubts>,
     pub lists: watch::Sender<Lists>,
+    /// The store has objects to pack.
+    pub packing: Notify,
     /// Shared by the watches on one kind.
     pub list_permits: Arc<Semaphore>,
     pub stopped: CancellationToken,
@@ -99,7 +102,12 @@ impl Shared {
     /// before its reply is handed back, even if the watch brought it first.
     pub fn update<S: IntoIterator<Item = Transition>>(&self, change: impl FnOnce(&mut Store) -> S) {
         let _turn = self.updating.lock();
-        let transitions = change(&mut self.store.write());
+        let mut store = self.store.write();
+        let transitions = change(&mut store);
+        if store.shelf.has_packing_to_do() {
+            self.packing.notify_one();
+        }
+        drop(store);
         for (old, new) in transitions {
             let change = Change { resource: self.spec.resource.clone(), old, new };
             self.listeners.read().iter().for_each(|listener| listener(&change));
@@ -133,6 +141,7 @@ impl Watch {
             state: watch::Sender::new(State { synced: false, health: Health::Starting }),
             doubts: watch::Sender::default(),
             lists: watch::Sender::new(Lists { covered: now, wanted: now }),
+            packing: Notify::new(),
             list_permits,
             stopped: stopped.clone(),
             listeners: RwLock::default(),
@@ -207,7 +216,29 @@ impl Watch {
 
     pub fn index(&self, path: &Path) -> Subscription {
         let (shared, path) = (self.shared.clone(), path.clone());
-        shared.store.write().add_index(&path);
-        Subscription(Some(Box::new(move || shared.store.write().release_index(&path))))
+        shared.store.write().add_index(Field::Path(path.clone()));
+        Subscription(Some(Box::new(move || shared.store.write().release_index(&Field::Path(path)))))
+    }
+
+    /// Lets lists with this selector be looked up from now on.
+    pub fn index_labels(&self, labels: &Selector) {
+        while self.store().unindexed_label(labels).is_some() {
+            let mut store = self.shared.store.write();
+            store
+                .unindexed_label(labels)
+                .into_iter()
+                .for_each(|name| store.add_index(Field::Label(name.into())));
+        }
+    }
+
+    /// In key order. It is no snapshot: it reads a few at a time, so as neither to hold the lock nor all of them.
+    pub fn objects(self: Arc<Self>) -> impl Iterator<Item = Arc<Object>> + Send {
+        let mut after: Option<Key> = None;
+        let next_page = move || {
+            let page: Vec<_> = self.store().scan("", after.as_ref()).take(256).collect();
+            after = Some(page.last()?.key.clone());
+            Some(page)
+        };
+        std::iter::from_fn(next_page).flatten()
     }
 }

@@ -91,7 +91,7 @@ impl Watches {
         let watches = self.concerned(resource, key.namespace());
         let whole =
             watches.iter().filter(|watch| !watch.spec().metadata_only && *watch.spec().resource == *resource);
-        whole.filter_map(|watch| watch.store().get(key).cloned()).max_by_key(|object| object.version)
+        whole.filter_map(|watch| watch.store().get(key)).max_by_key(|object| object.version)
     }
 
     /// The server has returned this whole object.

@@ -10,7 +10,7 @@ pub mod write_log;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-
+use http::StatusCode;
 use parking_lot::Mutex;
 
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -47,7 +47,8 @@ pub struct Client {
 pub struct Journal {
     under_way: TaskTracker,
     over: CancellationToken,
-    changes: Mutex<Vec<ChangeId>>,
+    /// Each with whether it can have nothing of another client's in it.
+    changes: Mutex<Vec<(ChangeId, bool)>>,
     author: Option<Author>,
 }
 
@@ -65,7 +66,12 @@ impl Journal {
     }
 
     pub fn caused(&self, change: ChangeId) -> bool {
-        self.changes.lock().contains(&change)
+        self.changes.lock().iter().any(|(own, _)| *own == change)
+    }
+
+    /// The reply to a patch with no precondition may be the first that the cache sees of someone else's edit.
+    pub fn alone_caused(&self, change: ChangeId) -> bool {
+        self.changes.lock().contains(&(change, true))
     }
 }
 
@@ -153,8 +159,11 @@ impl Client {
         let is_logged = !write.dry_run && write_log::is_on() && may_send().is_ok();
         let before = is_logged.then(|| self.watches.whole(&write.resource, &write.key)).flatten();
         let sent = self.api.send_if(request::of(&write)?, may_send).await;
-        let result = sent
-            .and_then(|reply| self.take_reply(&write, known, str::from_utf8(&reply).map_err(unreadable)?));
+        let result = sent.and_then(|(status, reply)| {
+            let is_alone =
+                write.is_conditional || (status == StatusCode::CREATED && !write.action.has_own_kind());
+            self.take_reply(&write, known, is_alone, str::from_utf8(&reply).map_err(unreadable)?)
+        });
         if is_logged && !result.as_ref().is_err_and(|error| error.was_never_sent) {
             let author = self.journal.as_ref().and_then(|journal| journal.author.as_ref());
             write_log::log(author, &write, before.as_deref(), &result);
@@ -179,6 +188,7 @@ impl Client {
         &self,
         write: &Write,
         known: Option<u64>,
+        is_alone: bool,
         reply: &str,
     ) -> Result<Option<Arc<Object>>, CallError> {
         let Write { resource, key, action, dry_run, .. } = write;
@@ -222,7 +232,7 @@ impl Client {
             }
         };
         if let Some(journal) = &self.journal {
-            journal.changes.lock().extend(change);
+            journal.changes.lock().extend(change.map(|change| (change, is_alone || removed.is_some())));
         }
         Ok(Some(object).filter(|_| *action != Action::Delete || (removed.is_none() && kind == resource.kind)))
     }

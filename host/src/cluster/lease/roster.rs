@@ -85,6 +85,8 @@ struct Heard {
     version: u64,
     /// When this replica first saw that version.
     since: Instant,
+    /// How old the Lease was when this replica first saw it, by clocks that may differ.
+    age: Duration,
     host: String,
     announcement: Announcement,
 }
@@ -142,7 +144,9 @@ impl Roster {
 
     /// The living replicas that have --shards, this one too, by name.
     pub fn members(&self) -> Vec<Arc<Member>> {
-        let mut members = self.living(|heard| heard.announcement.member.clone());
+        // Or a newcomer would leave shards for a replica that the others have long given up on.
+        let is_recent = |heard: &Heard| heard.age + heard.since.elapsed() < self.term;
+        let mut members = self.living(|heard| heard.announcement.member.clone().filter(|_| is_recent(heard)));
         members.extend(self.announcement.borrow().member.clone());
         members.sort_by(|one, other| one.name.cmp(&other.name));
         members
@@ -193,16 +197,21 @@ impl Roster {
     fn others<T>(&self, pick: impl Fn(&Key, &Heard) -> Option<T>) -> Vec<T> {
         let mut heard = self.heard.lock();
         let leases: Vec<_> =
-            self.watch.store().scan("", None, None).filter(|lease| lease.key != self.own).cloned().collect();
+            self.watch.store().scan("", None).filter(|lease| lease.key != self.own).collect();
         let mut earlier = std::mem::take(&mut *heard);
         for lease in leases {
+            let is_new = !earlier.contains_key(&lease.key);
             let known = earlier.remove(&lease.key).filter(|known| known.version == lease.version);
             let read = || {
                 let document: Value = serde_json::from_str(lease.json()).unwrap_or_default();
                 let webhooks = annotation(&document, WEBHOOKS).unwrap_or_default();
                 let announcement = Announcement { webhooks, member: annotation(&document, SHARDS) };
+                let renewed = document["spec"]["renewTime"].as_str().and_then(|time| time.parse().ok());
+                let age =
+                    renewed.filter(|_| is_new).map(|renewed| jiff::Timestamp::now().duration_since(renewed));
+                let age = age.and_then(|age| age.try_into().ok()).unwrap_or_default();
                 let host = document::holder(&document).into();
-                Heard { version: lease.version, since: Instant::now(), host, announcement }
+                Heard { version: lease.version, since: Instant::now(), age, host, announcement }
             };
             heard.insert(lease.key.clone(), known.unwrap_or_else(read));
         }

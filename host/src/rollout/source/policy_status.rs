@@ -29,7 +29,7 @@ pub async fn keep(
     drop(leading.wait_for(|leads| *leads).await);
     loop {
         let (all, mut failure) = (reviews.borrow_and_update().clone(), None);
-        let id = |object: &Object| (object.uid, object.metadata().generation);
+        let id = |object: &Object| (object.uid, object.generation);
         written.retain(|own| all.iter().any(|(object, _)| id(object) == *own));
         for (object, problems) in all {
             if !written.contains(&id(&object)) {
@@ -60,7 +60,7 @@ async fn write(
     // One that cannot be read is replaced.
     let old = object.member("status").ok().and_then(|status| from_value::<TrustPolicyStatus>(&status).ok());
     let (metadata, now) = (object.metadata(), format!("{:.0}", Timestamp::now()));
-    let new = old.clone().unwrap_or_default().concluding(problems, metadata.generation, &now);
+    let new = old.clone().unwrap_or_default().concluding(problems, object.generation, &now);
     if old.as_ref() == Some(&new) {
         return Ok(());
     }

@@ -41,7 +41,7 @@ pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
         loop {
             if let Some(policies) = &policies {
                 // By generation, since a new status must not have every plugin verified again.
-                let generation = |object: &Object| object.metadata().generation as u64;
+                let generation = |object: &Object| object.generation as u64;
                 let read = reread(policies, &mut known_policies, generation, |object| {
                     let policy = policy(&object);
                     Some((Arc::<[_]>::from(policy.problems()), policy))
@@ -88,7 +88,7 @@ fn reread<T: Clone>(
     version: impl Fn(&Object) -> u64,
     parse: impl Fn(Arc<Object>) -> Option<T>,
 ) -> Vec<(Arc<Object>, T)> {
-    let objects: Vec<_> = watch.store().scan("", None, None).cloned().collect();
+    let objects: Vec<_> = watch.store().scan("", None).collect();
     let mut before = std::mem::take(known);
     let reread = |object: Arc<Object>| {
         let version = (object.uid, version(&object));

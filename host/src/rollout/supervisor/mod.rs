@@ -202,17 +202,18 @@ impl Supervisor {
             .incumbent
             .revision()
             .filter(|_| is_following && orders(lifecycle, desired).sharding.is_some());
-        let canary = lifecycle.follower.report(active);
+        let canary = lifecycle.follower.report(active, desired);
         let is_trouble = |verdict: &&Verdict| {
             is_following
                 && !verdict.reason.is_ready()
                 && ![Reason::Loading, Reason::Suspended].contains(&verdict.reason)
         };
+        let is_loading = is_following && verdict.is_some_and(|verdict| verdict.reason == Reason::Loading);
         let trouble = verdict.filter(is_trouble).or(lifecycle.follower.trouble.as_ref());
         sharder.report(
             desired,
             orders(lifecycle, desired),
-            Account { runner: &self.runner, guards, trouble, canary },
+            Account { runner: &self.runner, guards, trouble, is_loading, canary },
         );
     }
 

@@ -31,8 +31,6 @@ pub struct Canary<R> {
     excused: HashSet<Target>,
     /// As many again, which an earlier run of the host or an earlier owner of a shard excused and did not name.
     excused_earlier: usize,
-    /// Whether other replicas have yet to say how many they excuse at this step.
-    awaits_excuses: bool,
     others: Others,
     failing_since: Option<Instant>,
     /// Both revisions' figures when they were last added to status.
@@ -81,7 +79,6 @@ impl<R: Running> Canary<R> {
             is_handed_over: false,
             excused: HashSet::new(),
             excused_earlier: 0,
-            awaits_excuses: false,
             others: Others::default(),
             failing_since: None,
             counted: ([candidate, active].map(|revision| revision.tally().lock().figures), Instant::now()),
@@ -98,9 +95,6 @@ impl<R: Running> Canary<R> {
         if others.is_incomplete {
             return;
         }
-        if std::mem::take(&mut self.awaits_excuses) {
-            state.failed_before = self.excused();
-        }
         state.failed_before = state.failed_before.max(self.named() as u32);
         self.excused_earlier = state.failed_before as usize - self.named();
     }
@@ -113,9 +107,10 @@ impl<R: Running> Canary<R> {
     /// For the leader. The other replicas follow once status has it.
     pub fn begin_step(&mut self, state: &mut Candidate) {
         self.resize(state.percent);
-        state.failed_before = self.excused();
+        // Counted now, since a replica may be gone before it has followed.
+        let elsewhere = self.others.sum(|report| report.to_excuse);
+        state.failed_before = (self.named() + elsewhere + self.excused_earlier) as u32;
         self.others.is_incomplete |= !self.others.reports.is_empty();
-        self.awaits_excuses = true;
     }
 
     /// Forgets the excuses of keys that have gone to another replica.
@@ -136,6 +131,7 @@ impl<R: Running> Canary<R> {
             failing: failing.len() as u32,
             is_lasting: self.failing_since.is_some_and(|since| since.elapsed() >= GRACE),
             excused: self.excused.len() as u32,
+            to_excuse: 0,
             declined: declined as u32,
             figures: [0, 1].map(|which| Figures::default().plus(self.counted.0[which], now[which])),
         }
@@ -168,10 +164,6 @@ impl<R: Running> Canary<R> {
         self.percent = percent;
     }
 
-    fn excused(&self) -> u32 {
-        (self.named() + self.excused_earlier) as u32
-    }
-
     /// How many excused keys some replica knows by name.
     fn named(&self) -> usize {
         self.excused.len() + self.others.sum(|report| report.excused)
@@ -190,10 +182,7 @@ impl<R: Running> Canary<R> {
 
     pub fn judge(&mut self, state: &Candidate, max_failure_percent: u32) -> Judgement {
         let ((mut judged, all_visited), others) = (self.failing(), &self.others);
-        let unnamed = match self.awaits_excuses {
-            true => self.excused_earlier,
-            false => (state.failed_before as usize).saturating_sub(self.named()),
-        };
+        let unnamed = (state.failed_before as usize).saturating_sub(self.named());
         let count = |elsewhere: usize| (judged.len() + elsewhere).saturating_sub(unnamed);
         let failing_now = count(others.sum(|report| report.failing));
         let failing = count(others.sum(|report| if report.is_lasting { report.failing } else { 0 }));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Canary;
 use crate::{
     model::{
-        rollout::Candidate,
+        rollout::{Candidate, in_share},
         sharding::CanaryReport,
         status::{PluginStatus, Verdict},
     },
@@ -94,10 +94,16 @@ impl<E: Environment> Follower<E> {
             && active.is_none_or(|active| active.id() != id)
     }
 
-    pub fn report(&mut self, active: Option<&Arc<E::Revision>>) -> CanaryReport {
-        self.canary.as_mut().map(Canary::report).unwrap_or_else(|| CanaryReport {
-            may_widen: active.is_some_and(|active| active.tally().lock().has_visited(|_| true)),
-            ..CanaryReport::default()
-        })
+    pub fn report(&mut self, active: Option<&Arc<E::Revision>>, desired: &Desired) -> CanaryReport {
+        let state = desired.plugin.status.as_ref().and_then(|status| status.candidate.as_ref());
+        let Some((active, state)) = active.zip(state) else { return CanaryReport::default() };
+        let report = self.canary.as_mut().map(Canary::report);
+        let next = desired.plugin.spec.rollout.steps.get(state.step as usize).map_or(0, |step| step.percent);
+        let tally = active.tally().lock();
+        CanaryReport {
+            to_excuse: tally.failing.iter().filter(|target| in_share(&target.key, next)).count() as u32,
+            ..report
+                .unwrap_or(CanaryReport { may_widen: tally.has_visited(|_| true), ..CanaryReport::default() })
+        }
     }
 }

@@ -71,7 +71,7 @@ impl Authorities {
     /// Adds one when the newest has less than a third of its life left.
     async fn current(&self) -> Result<Vec<Authority>> {
         for attempt in 1..=ATTEMPTS {
-            let secret = self.watch.store().get(&self.secret).cloned();
+            let secret = self.watch.store().get(&self.secret);
             let mut all = secret.as_deref().map(stored).transpose()?.unwrap_or_default();
             let now = Timestamp::now();
             if all.iter().any(|authority| authority.expires_at > now + self.lifetime / 3) {

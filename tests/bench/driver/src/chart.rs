@@ -1,8 +1,8 @@
-//! A panel of bars for each row that all three contenders ran.
+//! A panel of bars for each row that has a peer.
 
 use crate::{
     contender::Contender,
-    table::{Row, Samples, figure},
+    table::{Row, figure},
 };
 
 const COLOURS: [&str; 3] = ["#0b6e99", "#b5b5b5", "#7d7d7d"];
@@ -10,7 +10,9 @@ const PANEL: (usize, usize) = (440, 96);
 const LONGEST_BAR: f64 = 240.0;
 
 pub fn svg(rows: &[Row]) -> String {
-    let shared = rows.iter().filter(|row| row.samples.iter().all(|samples| !samples.0.is_empty()));
+    let shared = rows
+        .iter()
+        .filter(|row| row.samples[1..].iter().any(|samples| samples.0.iter().any(|figure| *figure > 0.0)));
     let panels: Vec<_> = shared.enumerate().map(|(place, row)| panel(place, row)).collect();
     let (width, height, panels) =
         (2 * PANEL.0 + 16, panels.len().div_ceil(2) * PANEL.1 + 44, panels.concat());
@@ -24,7 +26,8 @@ pub fn svg(rows: &[Row]) -> String {
 }
 
 fn panel(place: usize, row: &Row) -> String {
-    let medians = row.samples.each_ref().map(Samples::median);
+    let medians =
+        row.samples.each_ref().map(|samples| if samples.0.is_empty() { 0.0 } else { samples.median() });
     let largest = medians.into_iter().fold(f64::MIN_POSITIVE, f64::max);
     let bar = |contender: Contender| {
         let (index, name) = (contender as usize, contender.name());
@@ -35,8 +38,9 @@ fn panel(place: usize, row: &Row) -> String {
             figure(medians[index])
         )
     };
+    let ran = Contender::ALL.into_iter().filter(|contender| !row.samples[*contender as usize].0.is_empty());
     let (x, y, bars) =
-        (16 + place % 2 * PANEL.0, 52 + place / 2 * PANEL.1, Contender::ALL.map(bar).join("\n"));
+        (16 + place % 2 * PANEL.0, 52 + place / 2 * PANEL.1, ran.map(bar).collect::<Vec<_>>().join("\n"));
     format!(
         "<g transform=\"translate({x} {y})\"><text font-weight=\"bold\">{}</text>\n{bars}</g>\n",
         row.title

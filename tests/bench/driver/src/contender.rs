@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pintle_tests::{Finish, Host, HostBuilder, Process, Value, json, pintle, temp_dir};
+use pintle_tests::{Finish, Host, HostBuilder, Process, Value, json, pintle_at, temp_dir};
 
 use crate::{
     lab::{Lab, PATIENCE},
@@ -34,19 +34,23 @@ impl Contender {
 pub struct Programs {
     /// The plugin, and the two peers' binaries.
     files: [PathBuf; 3],
-    /// Holds the host's disk cache, and the variants.
+    host: PathBuf,
+    /// The host's. It is kept from run to run, since a Go plugin takes a minute to compile.
+    cache: PathBuf,
+    /// Holds the variants.
     scratch: PathBuf,
 }
 
 impl Programs {
     pub fn find(dir: &Path) -> Self {
-        let dir = dir.canonicalize().expect("--dir exists");
-        let kube_rs = std::env::current_exe().expect("find this program").with_file_name("bench-kube-rs");
-        let files = [dir.join("bench-plugin.wasm"), kube_rs, dir.join("bench-controller-runtime")];
-        for file in &files {
+        let dir = dir.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", dir.display()));
+        let files =
+            ["bench-plugin.wasm", "bench-kube-rs", "bench-controller-runtime"].map(|name| dir.join(name));
+        let host = dir.join("pintle");
+        for file in files.iter().chain([&host]) {
             assert!(file.is_file(), "{} is missing: `make bench` builds it", file.display());
         }
-        Self { files, scratch: temp_dir().keep() }
+        Self { files, host, cache: dir.join("cache"), scratch: temp_dir().keep() }
     }
 
     /// The same logic in a file and with a digest of its own.
@@ -54,8 +58,8 @@ impl Programs {
         let original = &self.files[contender as usize];
         let path = self.scratch.join(format!("{number}-{}", original.file_name().expect("a name").display()));
         if !path.exists() {
-            // To a component this is a custom section, and a binary ignores it.
-            let suffix = format!("\0\x09\x08v{number:07}");
+            // To a component this is a custom section, and a binary ignores it. No earlier run has compiled it.
+            let suffix = format!("\0\x11\x10{:08x}v{number:07}", std::process::id());
             let contents = fs::read(original).expect("read a program");
             fs::copy(original, &path).expect("copy a program");
             fs::write(&path, [&contents, suffix.as_bytes()].concat()).expect("write a program");
@@ -66,34 +70,28 @@ impl Programs {
     /// A variant of the plugin that is in the host's disk cache, as it is after its first start.
     pub fn compiled_plugin(&self, number: usize) -> PathBuf {
         let path = self.variant(Contender::Pintle, number);
-        pintle().arg("inspect").arg(&path).arg("--cache-dir").arg(self.cache()).finish().success();
+        self.compile(&path);
         path
     }
 
-    /// The Go peer as a plugin, in the host's disk cache.
-    pub fn compiled_go_plugin(&self) -> PathBuf {
-        let path = self.scratch.join("bench-go.wasm");
-        fs::copy(self.files[0].with_file_name("bench-go.wasm"), &path)
-            .expect("`make bench` builds the Go plugin");
-        pintle()
+    /// Another of the plugins, in the host's plugin folder and its disk cache.
+    pub fn compiled(&self, name: &str) -> PathBuf {
+        let path = self.scratch.join(name);
+        if !path.exists() {
+            fs::copy(self.files[0].with_file_name(name), &path).expect("`make bench` builds every plugin");
+            self.compile(&path);
+        }
+        path
+    }
+
+    fn compile(&self, plugin: &Path) {
+        pintle_at(&self.host)
             .arg("inspect")
-            .arg(&path)
+            .arg(plugin)
             .arg("--cache-dir")
-            .arg(self.cache())
+            .arg(&self.cache)
             .finish_with("", PATIENCE)
             .success();
-        path
-    }
-
-    /// The example operator, where a host finds it.
-    pub fn operator(&self) -> PathBuf {
-        let path = self.scratch.join("pools.wasm");
-        fs::copy(self.files[0].with_file_name("pools.wasm"), &path).expect("`make bench` builds the example");
-        path
-    }
-
-    pub fn cache(&self) -> PathBuf {
-        self.scratch.join("cache")
     }
 
     /// The spec of a Plugin for the Items of `group`. Its write rate is the highest allowed.
@@ -112,15 +110,15 @@ impl Programs {
 
     /// A host with its default log level, on the cluster's Plugins.
     pub fn host(&self, lab: &Lab) -> HostBuilder {
-        let host = Host::on(&lab.cluster).cache_dir(self.cache()).env("PINTLE_LOG", "info");
+        let host = Host::on(&lab.cluster).binary(&self.host).cache_dir(&self.cache).env("PINTLE_LOG", "info");
         host.arg("--allow-unsigned").arg("--plugin-dir").arg(&self.scratch)
     }
 
-    /// A peer that reports once it has made as many passes as there are `objects`.
-    pub fn peer(&self, lab: &Lab, binary: &Path, group: &str, objects: usize) -> Running {
+    /// A peer that reports once it has made as many passes as there are `objects`. An empty `lease` is none.
+    pub fn peer(lab: &Lab, binary: &Path, group: &str, objects: usize, lease: &str) -> Running {
         let mut command = Command::new(binary);
         command.env_clear().env("KUBECONFIG", lab.cluster.kubeconfig().file());
-        command.env("BENCH_GROUP", group).env("BENCH_OBJECTS", objects.to_string());
+        command.env("BENCH_GROUP", group).env("BENCH_OBJECTS", objects.to_string()).env("BENCH_LEASE", lease);
         Running::Peer(Process::spawn(command))
     }
 }

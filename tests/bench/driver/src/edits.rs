@@ -15,7 +15,7 @@ use pintle_tests::{eventually_within, json};
 
 use crate::lab::{CHILDREN, GROUP, Lab, PATIENCE, items, name, text};
 
-const INTERVAL: Duration = Duration::from_millis(20);
+const INTERVAL: Duration = Duration::from_millis(10);
 /// Shares no factor with the number of objects, so the edits spread over all of them.
 const STRIDE: usize = 7919;
 

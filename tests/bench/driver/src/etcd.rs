@@ -5,7 +5,7 @@ use pintle_tests::{Value, json};
 use reqwest::blocking::Client;
 
 /// Within etcd's limit on one transaction.
-const BATCH: usize = 100;
+const BATCH: usize = 64;
 
 pub struct Etcd {
     client: Client,

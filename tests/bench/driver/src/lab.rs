@@ -132,6 +132,16 @@ impl Lab {
         });
     }
 
+    /// Puts whole objects of built-in kinds in place.
+    pub fn store(&self, objects: impl Iterator<Item = Value>) {
+        self.etcd.put_all(objects.map(|object| {
+            let (kind, metadata) = (text(&object["kind"]).to_lowercase(), &object["metadata"]);
+            let key =
+                format!("/registry/{kind}s/{}/{}", text(&metadata["namespace"]), text(&metadata["name"]));
+            (key, object.to_string().into())
+        }));
+    }
+
     /// Items with no status and no child.
     pub fn seed_new(&self, mould: &Mould, numbers: Range<usize>) {
         self.etcd.delete_all(numbers.clone().map(child_key));
@@ -201,16 +211,20 @@ impl Lab {
         assert_eq!(self.cluster.request("GET", "/debug/pprof/heap?gc=1&debug=1", None).status, 200);
     }
 
-    /// Requests so far that patched an Item or a ConfigMap, whether or not they changed it.
+    /// Requests so far that patched one of the controllers' objects, whether or not they changed it.
     pub fn writes(&self) -> f64 {
+        self.requests(&["PATCH", "APPLY"])
+    }
+
+    pub fn requests(&self, verbs: &[&str]) -> f64 {
         let metrics = self.cluster.request("GET", "/metrics", None).body;
-        let has = |line: &str, label, values: [&str; 2]| {
+        let has = |line: &str, label, values: &[&str]| {
             values.iter().any(|value| line.contains(&format!(r#"{label}="{value}""#)))
         };
-        let is_write = |line: &str| {
-            has(line, ",resource", ["items", "configmaps"]) && has(line, "verb", ["PATCH", "APPLY"])
+        let is_counted = |line: &str| {
+            has(line, ",resource", &["items", "configmaps", "deployments"]) && has(line, "verb", verbs)
         };
-        metric(&metrics, "apiserver_request_total", is_write)
+        metric(&metrics, "apiserver_request_total", is_counted)
     }
 
     /// Panics unless there are `count` Items, each with the status and the child that its spec calls for.

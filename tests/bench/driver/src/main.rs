@@ -1,5 +1,7 @@
 //! The benchmark. `hack/bench` builds what it needs, and `docs/performance.md` gives the method.
 
+mod ab;
+mod apps;
 mod chart;
 mod contender;
 mod edits;
@@ -9,7 +11,11 @@ mod table;
 mod usage;
 mod workloads;
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Parser, ValueEnum};
 
@@ -23,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Args {
     /// [default: all]
     workloads: Vec<Workload>,
-    /// Holds the plugin and the Go controller, and receives table.md and chart.svg
+    /// Holds the host, the plugins and the peers, and receives table.md and chart.svg
     #[arg(long)]
     dir: PathBuf,
     /// How often each contender runs each workload
@@ -32,9 +38,12 @@ struct Args {
     /// A few objects and one round, to show that the benchmark works. Its figures mean nothing
     #[arg(long)]
     tiny: bool,
-    /// How many objects, for a quicker look
-    #[arg(long, default_value_t = 10_000, conflicts_with = "tiny")]
-    objects: usize,
+    /// How many objects, for a quicker look [default: 10,000, and 3,000 with --ab]
+    #[arg(long, conflicts_with = "tiny")]
+    objects: Option<usize>,
+    /// Instead of the workloads, compare the host and the plugins with those in the folder `base` of --dir
+    #[arg(long, value_name = "TRIAL", conflicts_with = "workloads")]
+    ab: Option<ab::Trial>,
 }
 
 pub struct Plan {
@@ -48,32 +57,37 @@ pub struct Plan {
     pub settling: Duration,
 }
 
-fn main() {
-    let args = Args::parse();
-    let (programs, seconds) = (Programs::find(&args.dir), Duration::from_secs);
-    let plan = if args.tiny {
-        Plan {
-            programs,
-            rounds: 1,
-            objects: 30,
-            editing: seconds(1),
-            controllers: 2,
-            swaps: 12,
-            settling: seconds(0),
+impl Args {
+    fn plan(&self, dir: &Path) -> Plan {
+        let (programs, seconds) = (Programs::find(dir), Duration::from_secs);
+        if self.tiny {
+            let (editing, settling) = (seconds(1), seconds(0));
+            return Plan { programs, rounds: 1, objects: 30, editing, controllers: 2, swaps: 12, settling };
         }
-    } else {
         Plan {
             programs,
-            rounds: args.rounds,
-            objects: args.objects,
-            editing: seconds(15),
+            rounds: self.rounds,
+            objects: self.objects.unwrap_or(if self.ab.is_some() { 3000 } else { 10_000 }),
+            editing: seconds(30),
             controllers: 50,
             swaps: 1000,
             settling: seconds(10),
         }
-    };
+    }
+}
+
+fn main() {
+    let args = Args::parse();
+    if let Some(trial) = args.ab {
+        return ab::compare(trial, &[args.plan(&args.dir.join("base")), args.plan(&args.dir)]);
+    }
+    let plan = args.plan(&args.dir);
     let chosen = if args.workloads.is_empty() { Workload::value_variants() } else { &args.workloads };
-    let rows: Vec<_> = chosen.iter().flat_map(|workload| workload.run(&plan)).collect();
+    let rows: Vec<_> = chosen
+        .iter()
+        .flat_map(|workload| workload.run(&plan))
+        .inspect(|row| eprint!("{}", row.line()))
+        .collect();
 
     let table = table::markdown(&rows);
     print!("{table}");

@@ -13,7 +13,7 @@ impl Samples {
         f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
     }
 
-    fn cell(&self) -> String {
+    pub fn cell(&self) -> String {
         let extreme = |pick: fn(f64, f64) -> f64| self.0.iter().copied().reduce(pick).map(figure);
         match extreme(f64::min).zip(extreme(f64::max)) {
             None => String::new(),
@@ -65,7 +65,7 @@ impl Row {
         Self { target: Some(ratio), ..self }
     }
 
-    fn line(&self) -> String {
+    pub fn line(&self) -> String {
         let ratio = self.samples[0].median() / self.base.0;
         let verdict = |target| format!("{target} × {}", if ratio <= target { "met" } else { "**missed**" });
         let [pintle, kube_rs, go] = self.samples.each_ref().map(Samples::cell);

@@ -7,8 +7,6 @@ use std::{
 
 use pintle_tests::Process;
 
-pub const MIB: f64 = (1 << 20) as f64;
-
 /// Seconds in user and kernel mode, with those of its finished children.
 pub fn cpu(process: &Process) -> f64 {
     let stat = read(&format!("/proc/{}/stat", process.id()));

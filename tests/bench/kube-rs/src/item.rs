@@ -1,10 +1,11 @@
-use std::{borrow::Cow, collections::BTreeMap, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeMap};
 
-use k8s_openapi::NamespaceResourceScope;
-use kube::{Resource, api::ObjectMeta};
+use kube::{Resource, api::ObjectMeta, core::DynamicResourceScope};
 use serde::{Deserialize, Serialize};
 
-static GROUP: LazyLock<String> = LazyLock::new(|| std::env::var("BENCH_GROUP").expect("BENCH_GROUP is set"));
+/// An API group.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Group(pub &'static str);
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct Item {
@@ -30,22 +31,22 @@ pub struct ItemStatus {
 
 /// Not derived, since the group is known only at run time.
 impl Resource for Item {
-    type DynamicType = ();
-    type Scope = NamespaceResourceScope;
+    type DynamicType = Group;
+    type Scope = DynamicResourceScope;
 
-    fn kind((): &()) -> Cow<'_, str> {
+    fn kind(_: &Group) -> Cow<'_, str> {
         "Item".into()
     }
 
-    fn group((): &()) -> Cow<'_, str> {
-        GROUP.as_str().into()
+    fn group(group: &Group) -> Cow<'_, str> {
+        group.0.into()
     }
 
-    fn version((): &()) -> Cow<'_, str> {
+    fn version(_: &Group) -> Cow<'_, str> {
         "v1".into()
     }
 
-    fn plural((): &()) -> Cow<'_, str> {
+    fn plural(_: &Group) -> Cow<'_, str> {
         "items".into()
     }
 

@@ -30,8 +30,10 @@ struct ItemStatus {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Settings {
     group: Option<String>,
+    ignores_own_writes: bool,
 }
 
 /// Sets the status, and returns the child to apply if the present one differs.
@@ -52,7 +54,11 @@ impl Controller for Items {
     type Object = Item;
 
     fn describe(mut plugin: Manifest) -> Manifest {
-        if let Some(group) = plugin.settings::<Settings>().group {
+        let Settings { group, ignores_own_writes } = plugin.settings();
+        if ignores_own_writes {
+            plugin = plugin.ignores_own_writes();
+        }
+        if let Some(group) = group {
             plugin = plugin.kind(Kind::new(format!("{group}/v1"), "Item", "items"));
         }
         plugin.filter(Filter::generation_changed()).owns::<ConfigMap>()

@@ -73,7 +73,7 @@ impl ComputedIndexes {
         // While the store is held, no later change can be noted first.
         let store = watch.store();
         self.shared.table.send_modify(|table| {
-            store.scan("", None, None).for_each(|object| table.note(&object.key, Some(object.clone())))
+            store.scan("", None).for_each(|object| table.note(&object.key, Some(object.clone())))
         });
     }
 
@@ -104,7 +104,7 @@ impl ComputedIndexes {
         }
         let objects = table.scan(self.position(name), value, namespace, query.cursor.after.as_ref());
         Ok(Page::fill(
-            objects.filter(|object| object.matches(&query.labels)).cloned(),
+            objects.map(Object::detached).filter(|object| object.matches(&query.labels)),
             query.limit(),
             &Cursor::default(),
         ))

@@ -98,7 +98,7 @@ impl Table {
             let Some(key) = next else { break };
             match &self.waiting[&key] {
                 Waiting { object: Some(object), last, .. } => {
-                    bytes += object.json().len();
+                    bytes += object.size();
                     batch.push((object.clone(), *last));
                 }
                 _ => self.stop_waiting(&key),
@@ -143,7 +143,7 @@ impl Table {
         self.forget(key);
         if is_same_object {
             self.entries.extend(entries(key, &values));
-            self.indexed.insert(key.clone(), (object, values));
+            self.indexed.insert(key.clone(), (object.detached(), values));
         }
     }
 

@@ -51,6 +51,8 @@ pub struct Keepers {
     pub leases: Leases,
     pub reading: watch::Sender<Reading>,
     pub holding: watch::Sender<Holding>,
+    /// How many attempts to take a shard have failed in a row, and when the last did.
+    pub setbacks: Mutex<(u32, Option<Instant>)>,
     /// By the shard's number.
     pub moves: Mutex<BTreeMap<(u32, Move), u64>>,
 }
@@ -82,10 +84,13 @@ impl Keepers {
             Err(error) => {
                 if error.code != Code::Conflict {
                     tracing::warn!(shard = shard.number, %error, "cannot take a shard");
+                    let mut setbacks = self.setbacks.lock();
+                    *setbacks = (setbacks.0.saturating_add(1), Some(Instant::now()));
                 }
                 return sleep(keeper.layout.retry_period()).await;
             }
         };
+        *self.setbacks.lock() = Default::default();
         let was_released = holder(&seen.lease).is_empty();
         let tenure = Arc::new(Tenure {
             handover: Handover { since: if was_released { seen.since } else { Instant::now() }, versions },

@@ -98,7 +98,7 @@ impl Leases {
         });
         // Under the lock, so that no later change comes first.
         let mut known = sightings.lock();
-        watch.store().scan("", None, None).for_each(|lease| _ = note(&mut known, lease, false));
+        watch.store().scan("", None).for_each(|lease| _ = note(&mut known, &lease, false));
         drop(known);
         let (client, election, turns) = (client.clone(), election.clone(), Semaphore::new(REQUESTS_AT_ONCE));
         Ok(Self { client, election, group: group.into(), watch, sightings, turns, _listening })

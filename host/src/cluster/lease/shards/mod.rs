@@ -9,7 +9,10 @@ use std::{
     collections::BTreeMap,
     convert::Infallible,
     net::SocketAddr,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -45,6 +48,9 @@ use crate::{
 const ROUND: Duration = Duration::from_secs(1);
 /// Changes within this time are planned for together.
 const LEAST_PAUSE: Duration = Duration::from_millis(10);
+/// After this many failures to take a shard, a replica that has none leaves its share to the others for a while.
+const MOST_SETBACKS: u32 = 3;
+const STAND_BACK: Duration = Duration::from_secs(15);
 /// While no leader has shards.
 const FIRST_READ_PERIOD: Duration = Duration::from_secs(4);
 
@@ -56,6 +62,7 @@ pub struct Shards {
     election_path: String,
     kept: parking_lot::Mutex<BTreeMap<Shard, Arc<Signals>>>,
     keepers: TaskTracker,
+    is_ready: AtomicBool,
     changed: Arc<Notify>,
 }
 
@@ -78,12 +85,13 @@ impl Shards {
             leases: Leases::watch(client, election, &roster.group, changed.clone()).await?,
             reading: watch::Sender::default(),
             holding: watch::Sender::default(),
+            setbacks: Default::default(),
             moves: Default::default(),
         });
         let watch = client.watch_one(&Kind::new("coordination.k8s.io/v1", "Lease"), election).await?;
         let election_path = watch.spec().resource.path(&election.namespace, &election.name, "");
-        let (kept, keepers) = Default::default();
-        Ok(Arc::new(Self { wanted, all, election: watch, election_path, kept, keepers, changed }))
+        let (kept, keepers, is_ready) = Default::default();
+        Ok(Arc::new(Self { wanted, all, election: watch, election_path, kept, keepers, is_ready, changed }))
     }
 
     /// Tells the others how to ask this replica about its keys, and how it will ask them.
@@ -133,13 +141,14 @@ impl Shards {
     }
 
     pub fn set_ready(&self) {
-        self.all.roster.update(|own| !std::mem::replace(&mut own.wants_shards, !self.keepers.is_closed()));
+        self.is_ready.store(true, Ordering::Relaxed);
+        self.changed.notify_one();
     }
 
     /// Releases each shard as soon as its passes have ended, and takes no more.
     pub async fn leave(&self) {
         self.keepers.close();
-        self.all.roster.update(|own| std::mem::take(&mut own.wants_shards));
+        self.volunteer(false);
         self.kept.lock().values().for_each(|signals| signals.release.cancel());
         self.keepers.wait().await;
     }
@@ -198,12 +207,26 @@ impl Shards {
         }
     }
 
+    /// One that cannot keep a shard must say so, or its share would stay with nobody.
+    fn volunteer(&self, has_current_layout: bool) {
+        let (setbacks, last) = *self.all.setbacks.lock();
+        let is_shut_out = setbacks >= MOST_SETBACKS
+            && last.is_some_and(|last| last.elapsed() < STAND_BACK)
+            && self.all.holding.borrow().tenures.is_empty();
+        self.all.roster.update(|own| {
+            let is_willing = self.is_ready.load(Ordering::Relaxed) && !self.keepers.is_closed();
+            let wants = is_willing && has_current_layout && !is_shut_out;
+            std::mem::replace(&mut own.wants_shards, wants) != wants
+        });
+    }
+
     /// Starts and stops keepers. Returns when to look again, at the latest.
     fn balance(self: &Arc<Self>) -> Instant {
-        let (own, members, sightings) = (self.name(), self.members(), self.all.leases.sightings());
         let reading = self.all.reading.borrow().clone();
         let of = reading.as_ref().map_or(0, |(layout, _)| layout.shards);
         let is_current = reading.is_some_and(|(layout, read)| Instant::now() < layout.deadline(read));
+        self.volunteer(is_current);
+        let (own, members, sightings) = (self.name(), self.members(), self.all.leases.sightings());
         let is_counted = |member: &&Arc<Member>| {
             member.wants_shards && (member.name != own || self.all.roster.is_known_to_want_shards())
         };

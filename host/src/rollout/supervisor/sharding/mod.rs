@@ -66,6 +66,8 @@ pub struct Account<'a> {
     pub runner: &'a Runner,
     pub guards: &'a BTreeSet<GuardStatus>,
     pub trouble: Option<&'a Verdict>,
+    /// A revision may go on under its old terms meanwhile.
+    pub is_loading: bool,
     pub canary: CanaryReport,
 }
 
@@ -120,11 +122,11 @@ impl Sharder {
         is_idle: bool,
     ) {
         let last = status.active.as_ref().or(status.previous.as_ref());
-        // Every replica runs an observer on all keys, to answer lookups.
-        let wanted =
-            desired.plugin.spec.sharding.filter(|_| last.is_none_or(|last| last.role == Role::Controller));
-        let (wanted, has_run) = (wanted.map_or(Phase::Unsharded, Phase::Sharded), self.phase.is_some());
+        let wanted = desired.plugin.spec.sharding.map_or(Phase::Unsharded, Phase::Sharded);
+        let has_run = self.phase.is_some();
         let next = match Phase::of(status) {
+            // Every replica runs it on all keys, to answer lookups.
+            _ if last.is_some_and(|last| last.role == Role::Observer) => Phase::Unsharded,
             phase if phase == wanted || desired.invalid.is_some() => phase,
             Phase::Unsharded if !has_run && desired.recorded_status().active.is_none() => wanted,
             Phase::Stopping if is_idle && self.waiting_for(desired, status).is_none() => wanted,
@@ -181,7 +183,7 @@ impl Sharder {
 
     /// Tells the leader how far this replica has got with the orders in `status`.
     pub fn report(&mut self, desired: &Desired, status: &PluginStatus, account: Account) {
-        let Account { runner, guards, trouble, canary } = account;
+        let Account { runner, guards, trouble, is_loading, canary } = account;
         if status.sharding.is_none() {
             return self.withdraw(desired);
         }
@@ -195,7 +197,10 @@ impl Sharder {
             holding: self.holding.serial,
             pending: match must_stop {
                 true => (!runner.is_idle()).then(|| "end its passes".into()),
-                false => self.pending.clone(),
+                false => self
+                    .pending
+                    .clone()
+                    .or((is_loading && status.active.is_some()).then(|| "follow the spec".into())),
             },
             trouble: trouble.map(|verdict| shorten(&verdict.message, 300)),
             guards: (!runner.has_stray_guard_writes()).then(|| digest(guards)),
@@ -240,7 +245,9 @@ impl Sharder {
 
     /// For the leader: its own verdict, as far as that holds for every replica.
     pub fn qualify(&self, own: &Verdict, desired: &Desired, status: &PluginStatus) -> Verdict {
-        let survey = self.survey.as_ref().map(|(survey, _)| survey).filter(|_| own.reason.is_ready());
+        let survey = self.survey.as_ref().map(|(survey, _)| survey).filter(|survey| {
+            own.reason.is_ready() || (own.reason == Reason::RollingOut && survey.waiting_for.is_some())
+        });
         if let Some(trouble) = survey.and_then(|survey| survey.trouble.as_ref()) {
             return Reason::Degraded.because(trouble);
         }

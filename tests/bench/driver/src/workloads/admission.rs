@@ -8,7 +8,7 @@ use super::Stage;
 use crate::table::{Row, percentile};
 
 pub fn run(stage: &Stage) -> Vec<Row> {
-    let (Stage { lab, plan, .. }, operator) = (stage, stage.plan.programs.operator());
+    let (Stage { lab, plan, .. }, operator) = (stage, stage.plan.programs.compiled("pools.wasm"));
     let host = plan.programs.host(lab).arg("--webhook-listen=127.0.0.1:0").start();
     for object in parse_yaml(&pintle().arg("scaffold").arg(operator).finish().success()) {
         lab.cluster.apply(object);

@@ -2,22 +2,42 @@
 
 use std::{collections::HashSet, thread::JoinHandle};
 
+use pintle_tests::{Value, installation::PLUGIN, json};
+
 use super::Stage;
 use crate::{
-    contender::Contender,
+    contender::{Contender, Programs},
     lab::{GROUP, items},
-    table::{Row, count},
+    table::{Row, Samples, count},
     usage,
 };
 
 pub fn run(stage: &Stage) -> Vec<Row> {
-    let [wall, cpu, writes, _] = stage.in_turn(|contender| once(stage, contender));
+    let mut quiet = Samples::default();
+    let [wall, cpu, writes, _] = stage.in_turn(&Contender::ALL, |contender| {
+        if contender == Contender::Pintle {
+            stage.set_plugin("bench", spec(stage, true));
+            quiet.0.push(once(stage, contender)[1]);
+            stage.set_plugin("bench", spec(stage, false));
+        }
+        once(stage, contender)
+    });
     let title = |what| format!("Converge {}: {what}", count(stage.plan.objects));
     vec![
         Row::new(title("wall time, s"), wall).at_most(1.05),
-        Row::new(title("CPU, s"), cpu).at_most(1.0),
+        Row::new(title("CPU, s"), cpu.clone()).at_most(1.0),
+        Row::new(title("CPU, not woken by own writes, s"), [quiet, cpu[1].clone(), cpu[2].clone()])
+            .at_most(0.85),
         Row::new(title("writes per object"), writes),
     ]
+}
+
+/// The last run's status must not bring its revision back.
+pub fn spec(stage: &Stage, ignores_own_writes: bool) -> Value {
+    stage.lab.cluster.patch_status(PLUGIN, "bench", json!({"active": null, "previous": null}));
+    let mut spec = Programs::spec(&stage.programs[0], GROUP);
+    spec["settings"]["ignoresOwnWrites"] = ignores_own_writes.into();
+    spec
 }
 
 /// Stores new Items. The thread ends when each has a status.

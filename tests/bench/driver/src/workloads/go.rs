@@ -19,7 +19,7 @@ pub enum Way {
 }
 
 pub fn run(stage: &Stage) -> Vec<Row> {
-    let (objects, plugin) = (stage.plan.objects, stage.plan.programs.compiled_go_plugin());
+    let (objects, plugin) = (stage.plan.objects, stage.plan.programs.compiled("bench-go.wasm"));
     stage.lab.seed_new(&stage.mould, 0..1);
     stage.set_plugin("bench", spec(&plugin, Way::Fresh));
     let [start] = stage.repeat(1, || {

@@ -1,4 +1,4 @@
-//! From sending an edit until its child's change is seen, at 50 edits a second.
+//! From sending an edit until its child's change is seen, at 100 edits a second.
 
 use std::thread;
 
@@ -23,7 +23,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         lab.verify(&[GROUP], plan.objects);
         [percentile(&waits, 50), percentile(&waits, 99)]
     };
-    let [p50, p99] = stage.in_turn(|contender| {
+    let [p50, p99] = stage.in_turn(&Contender::ALL, |contender| {
         let _running = stage.start_and_revisit(contender, plan.objects);
         stage.settle();
         edit()
@@ -49,9 +49,10 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     });
 
     let alone = p99[0].median();
+    let highest = p99[1..].iter().flat_map(|peer| &peer.0).copied().fold(0.0, f64::max);
     vec![
         Row::new("Edit to write: p50, ms", p50).at_most(1.1),
-        Row::new("Edit to write: p99, ms", p99).at_most(1.1),
+        Row::new("Edit to write: p99, ms", p99).against(highest, "the top of the peers' range").at_most(1.0),
         Row::alone("Edit to write beside a spinning plugin: p99, ms", disturbed)
             .against(alone, "alone")
             .at_most(2.0),

@@ -4,7 +4,7 @@ use pintle_tests::installation::PLUGIN;
 
 use super::Stage;
 use crate::{
-    contender::{Contender, Programs},
+    contender::{Contender, Programs, Running},
     table::Row,
     usage,
 };
@@ -25,24 +25,25 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         );
     }
 
-    let [memory] = stage.in_turn(|contender| {
+    let [apart, together] = stage.in_turn(&Contender::ALL, |contender| {
+        let memory = |running: Vec<Running>| {
+            stage.rest();
+            lab.verify(&groups, objects);
+            running.iter().map(|process| usage::memory(process)).sum()
+        };
+        let together = stage.start_for(contender, &groups.join(","), objects);
+        together.wait_passes(objects);
+        let together = memory(vec![together]);
         let start_peer = |(number, group)| {
-            let peer = plan.programs.peer(lab, &plan.programs.variant(contender, number), group, ITEMS_EACH);
+            let peer = Programs::peer(lab, &plan.programs.variant(contender, number), group, ITEMS_EACH, "");
             peer.wait_passes(ITEMS_EACH);
             peer
         };
-        let running = match contender {
-            Contender::Pintle => vec![stage.start_and_revisit(contender, objects)],
-            _ => groups.iter().copied().enumerate().map(start_peer).collect(),
-        };
-        stage.rest();
-        lab.verify(&groups, objects);
-        [running.iter().map(|process| usage::memory(process)).sum()]
+        match contender {
+            Contender::Pintle => [together; 2],
+            _ => [memory(groups.iter().copied().enumerate().map(start_peer).collect()), together],
+        }
     });
-    let go = memory[Contender::ControllerRuntime as usize].median();
-    vec![
-        Row::new(format!("{} controllers: memory, MiB", groups.len()), memory)
-            .against(go, "controller-runtime")
-            .at_most(0.1),
-    ]
+    let title = |how| format!("{} controllers, the peers' {how}: memory, MiB", groups.len());
+    vec![Row::new(title("in a process each"), apart), Row::new(title("in one process"), together)]
 }

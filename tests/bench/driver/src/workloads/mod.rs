@@ -1,9 +1,11 @@
 //! What is measured. Each workload has an API server of its own, on which the contenders take turns.
 
 mod admission;
+pub mod apps;
 mod change;
-mod converge;
-mod go;
+pub mod converge;
+pub mod go;
+pub mod idle;
 mod latency;
 mod many;
 mod pass;
@@ -32,10 +34,12 @@ use crate::{
 pub enum Workload {
     Converge,
     Restart,
+    Apps,
     Latency,
     Many,
     Change,
     Pass,
+    Idle,
     Swaps,
     Admission,
     Go,
@@ -45,10 +49,12 @@ pub enum Workload {
 impl Workload {
     pub fn run(self, plan: &Plan) -> Vec<Row> {
         eprintln!("{self:?}");
-        let stage = &Stage::new(plan);
+        let stage = &Stage::new(plan, &|| ());
         match self {
             Self::Converge => converge::run(stage),
             Self::Restart => restart::run(stage),
+            Self::Apps => apps::run(stage),
+            Self::Idle => idle::run(stage),
             Self::Latency => latency::run(stage),
             Self::Many => many::run(stage),
             Self::Change => change::run(stage),
@@ -62,33 +68,40 @@ impl Workload {
 }
 
 /// A cluster with the Item CRD, and the Plugin `bench` for it.
-struct Stage<'a> {
-    plan: &'a Plan,
-    lab: Lab,
+pub struct Stage<'a> {
+    pub plan: &'a Plan,
+    pub lab: Lab,
     mould: Mould,
     programs: [PathBuf; 3],
+    /// Waits for the other side of a comparison.
+    meet: &'a dyn Fn(),
 }
 
 impl<'a> Stage<'a> {
-    fn new(plan: &'a Plan) -> Self {
+    pub fn new(plan: &'a Plan, meet: &'a dyn Fn()) -> Self {
         let lab = Lab::start();
         Installation::on(&lab.cluster);
         let programs = Contender::ALL.map(|contender| plan.programs.variant(contender, 0));
-        let stage = Self { plan, mould: lab.install(GROUP), lab, programs };
+        let stage = Self { plan, mould: lab.install(GROUP), lab, programs, meet };
         stage.set_plugin("bench", Programs::spec(&plan.programs.compiled_plugin(0), GROUP));
         stage
     }
 
-    fn set_plugin(&self, name: &str, spec: Value) -> Value {
+    pub fn set_plugin(&self, name: &str, spec: Value) -> Value {
         let plugin = json!({"apiVersion": "pintle.dev/v1alpha1", "kind": "Plugin", "metadata": {"name": name}, "spec": spec});
         self.lab.cluster.apply(plugin)
     }
 
     fn start(&self, contender: Contender, objects: usize) -> Running {
+        self.start_for(contender, GROUP, objects)
+    }
+
+    /// `groups` is for a peer, and says which controllers it runs.
+    fn start_for(&self, contender: Contender, groups: &str, objects: usize) -> Running {
         let programs = &self.plan.programs;
         match contender {
             Contender::Pintle => Running::Host(programs.host(&self.lab).spawn()),
-            peer => programs.peer(&self.lab, &self.programs[peer as usize], GROUP, objects),
+            peer => Programs::peer(&self.lab, &self.programs[peer as usize], groups, objects, ""),
         }
     }
 
@@ -100,8 +113,10 @@ impl<'a> Stage<'a> {
     }
 
     /// Waits for a quiet machine, and returns that moment.
-    fn settle(&self) -> Instant {
+    pub fn settle(&self) -> Instant {
+        (self.meet)();
         usage::wait_until_quiet(self.plan.settling);
+        (self.meet)();
         Instant::now()
     }
 
@@ -113,10 +128,14 @@ impl<'a> Stage<'a> {
 
     /// Runs each contender once a round, a different one first each time. Returns samples for each of the
     /// figures that a run gives.
-    fn in_turn<const N: usize>(&self, mut run: impl FnMut(Contender) -> [f64; N]) -> [[Samples; 3]; N] {
+    fn in_turn<const N: usize>(
+        &self,
+        contenders: &[Contender],
+        mut run: impl FnMut(Contender) -> [f64; N],
+    ) -> [[Samples; 3]; N] {
         let mut samples: [[Samples; 3]; N] = array::from_fn(|_| Default::default());
         for round in 0..self.plan.rounds {
-            for contender in Contender::ALL.into_iter().cycle().skip(round.into()).take(3) {
+            for contender in contenders.iter().copied().cycle().skip(round.into()).take(contenders.len()) {
                 let figures = run(contender);
                 eprintln!("  {}: {figures:.2?}", contender.name());
                 samples
@@ -129,7 +148,11 @@ impl<'a> Stage<'a> {
     }
 
     /// The same for Pintle alone.
-    fn repeat<const N: usize>(&self, per_round: usize, mut run: impl FnMut() -> [f64; N]) -> [Samples; N] {
+    pub fn repeat<const N: usize>(
+        &self,
+        per_round: usize,
+        mut run: impl FnMut() -> [f64; N],
+    ) -> [Samples; N] {
         let rounds = (0..per_round * usize::from(self.plan.rounds))
             .map(|_| run())
             .inspect(|figures| eprintln!("  Pintle: {figures:.2?}"));

@@ -45,7 +45,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     });
     vec![
         Row::alone("One pass that writes nothing, µs", sandboxed)
-            .against(native.median(), "native, with its JSON")
+            .against(native.median(), "a native function that parses the same JSON")
             .at_most(4.0),
     ]
 }

@@ -22,7 +22,7 @@ const REPLICAS: usize = 4;
 
 pub fn run(stage: &Stage) -> Vec<Row> {
     let Stage { lab, plan, .. } = stage;
-    let spec = go::spec(&plan.programs.compiled_go_plugin(), go::Way::Reused);
+    let spec = go::spec(&plan.programs.compiled("bench-go.wasm"), go::Way::Reused);
     let busiest = |replicas: usize| {
         lab.clear(GROUP, 0..plan.objects);
         let running = start(stage, spec.clone(), replicas);
@@ -46,11 +46,11 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         let waits = edits::waits(lab, plan.objects, || {
             running.push(replica(stage));
             wait_balanced(&running);
-            thread::sleep(plan.editing / 5);
+            thread::sleep(plan.editing / 10);
             let leader = running.iter().position(|replica| replica.metric("pintle_leader") == 1.0);
             stop(vec![running.remove(leader.expect("a replica leads"))]);
             wait_balanced(&running);
-            thread::sleep(plan.editing / 5);
+            thread::sleep(plan.editing / 10);
         });
         lab.verify(&[GROUP], plan.objects);
         stop(running);

@@ -45,6 +45,6 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     vec![
         Row::alone(format!("{} swaps: memory, MiB", count(plan.swaps)), late)
             .against(early.median(), "after ten")
-            .at_most(1.1),
+            .at_most(1.05),
     ]
 }
