@@ -15,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
@@ -67,13 +68,23 @@ func (r *itemReconciler) blank() *Item {
 	return item
 }
 
-func addItems(mgr ctrl.Manager, group string) error {
+func (r *itemReconciler) owner(_ context.Context, child client.Object) []ctrl.Request {
+	if owner := metav1.GetControllerOf(child); owner != nil && owner.APIVersion == r.version.String() {
+		return []ctrl.Request{{NamespacedName: types.NamespacedName{Namespace: child.GetNamespace(), Name: owner.Name}}}
+	}
+	return nil
+}
+
+func addItems(mgr ctrl.Manager, group string, isOnly bool) error {
 	items := &itemReconciler{Client: mgr.GetClient(), version: schema.GroupVersion{Group: group, Version: "v1"}}
 	mgr.GetScheme().AddKnownTypes(items.version, &Item{}, &ItemList{})
 	metav1.AddToGroupVersion(mgr.GetScheme(), items.version)
-	return ctrl.NewControllerManagedBy(mgr).
+	named := ctrl.NewControllerManagedBy(mgr).
 		Named(group).
-		For(items.blank(), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Owns(&corev1.ConfigMap{}).
-		Complete(items)
+		For(items.blank(), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+	if isOnly {
+		return named.Owns(&corev1.ConfigMap{}).Complete(items)
+	}
+	// Owns refuses a type that has several kinds.
+	return named.Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(items.owner)).Complete(items)
 }

@@ -78,11 +78,12 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	for group := range strings.SplitSeq(os.Getenv("BENCH_GROUP"), ",") {
+	groups := strings.Split(os.Getenv("BENCH_GROUP"), ",")
+	for _, group := range groups {
 		if group == "apps" {
 			err = addApps(mgr)
 		} else {
-			err = addItems(mgr, group)
+			err = addItems(mgr, group, len(groups) == 1)
 		}
 		if err != nil {
 			return err
