@@ -16,7 +16,7 @@ use crate::{
     cluster,
     controller::PassHooks,
     loader::{Loader, Program},
-    rollout::Fleet,
+    rollout::{Desired, Fleet},
     toolchain::{
         dev::{Applier, Changes, ControlPlane, Project},
         output, rust,
@@ -60,7 +60,7 @@ pub async fn main(mut args: Args, template: &'static Dir<'static>) -> Result<()>
         plane.stop().await;
     } else if let Some(fleet) = fleet.filter(|fleet| fleet.has_webhooks()) {
         // Its webhooks must not stay registered.
-        fleet.set(Vec::new());
+        fleet.set(Vec::<Desired>::new());
         drop(tokio::time::timeout(AWAIT_PLUGIN, fleet.drain()).await);
     }
     result

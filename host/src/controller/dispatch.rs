@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicUsize, Ordering},
+    atomic::{AtomicU64, AtomicUsize, Ordering},
 };
 
 use parking_lot::RwLock;
@@ -30,6 +30,8 @@ pub struct Dispatcher {
     lanes: RwLock<Arc<[Lane]>>,
     /// Passes at once, over all lanes.
     capacity: AtomicUsize,
+    /// Passes so far.
+    pub started: AtomicU64,
     changed: Arc<Notify>,
     occupancy: Occupancy,
     details: Arc<Semaphore>,
@@ -41,6 +43,7 @@ impl Dispatcher {
             routes: RwLock::default(),
             lanes: RwLock::default(),
             capacity: AtomicUsize::new(0),
+            started: AtomicU64::new(0),
             changed: Arc::default(),
             occupancy: Occupancy::default(),
             details: Arc::new(Semaphore::new(MOST_DETAILED)),
@@ -125,6 +128,7 @@ impl Dispatcher {
                 continue;
             };
             turn = position + 1;
+            self.started.fetch_add(1, Ordering::Relaxed);
             let Some((mapper, permit)) = assigned else {
                 // The key's revision lacks this controller or has just stopped, or its shard is leaving. Whoever gets
                 // the key next revisits it.

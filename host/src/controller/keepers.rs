@@ -24,6 +24,13 @@ pub struct Stake {
     pub running: Vec<Weak<Revision>>,
 }
 
+impl Stake {
+    /// Whether it has nothing to record, take over or release.
+    pub fn is_settled(&self) -> bool {
+        self.drops.is_empty() && self.wants.is_subset(&self.keeps)
+    }
+}
+
 #[derive(Default)]
 pub struct Keepers(Mutex<Vec<Weak<Keeper>>>);
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashSet},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
 };
 
 use tokio::sync::watch;
@@ -250,6 +250,10 @@ impl Runner {
 
     pub fn share(&self) -> Share {
         self.handle.dispatcher.routes.read().share.clone()
+    }
+
+    pub fn passes_started(&self) -> u64 {
+        self.handle.dispatcher.started.load(Ordering::Relaxed)
     }
 
     /// Whether no pass, and no write of a stopped guard, is under way.

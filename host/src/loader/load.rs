@@ -176,6 +176,11 @@ impl Loader {
         program.code.trust.as_ref().map_or(Ok(String::new()), |trust| trust.check(&self.trust, &self.fetcher))
     }
 
+    /// Whether it is trusted without a look for a newer signature.
+    pub fn is_trusted_as_signed(&self, program: &Program) -> bool {
+        program.code.trust.as_ref().is_none_or(|trust| trust.is_trusted_as_signed(&self.trust, &self.fetcher))
+    }
+
     /// Whether only another policy or signature could let it run again.
     pub fn is_refused_for_good(&self, program: &Program) -> bool {
         program.code.trust.as_ref().is_some_and(|trust| trust.is_refused_for_good(&self.trust, &self.fetcher))

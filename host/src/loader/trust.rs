@@ -35,8 +35,12 @@ struct Refusal {
 }
 
 impl Trust {
-    pub fn set(&self, policies: Vec<Arc<Policy>>) {
-        *self.policies.write() = policies;
+    /// Returns whether they are other ones than before.
+    pub fn set(&self, policies: Vec<Arc<Policy>>) -> bool {
+        let mut own = self.policies.write();
+        let is_same = own.iter().map(Arc::as_ptr).eq(policies.iter().map(Arc::as_ptr));
+        *own = policies;
+        !is_same
     }
 
     pub fn policies(&self, name: &str) -> Policies {
@@ -99,6 +103,10 @@ impl TrustState {
             is_refused_for_good: false,
         };
         Self { origin: origin.clone(), state: Mutex::new(state) }
+    }
+
+    pub fn is_trusted_as_signed(&self, trust: &Trust, fetcher: &Fetcher) -> bool {
+        self.check(trust, fetcher).is_ok() && self.state.lock().judgement.is_ok()
     }
 
     pub fn is_refused_for_good(&self, trust: &Trust, fetcher: &Fetcher) -> bool {

@@ -35,7 +35,7 @@ pub struct Fleet {
 }
 
 struct Member {
-    updates: watch::Sender<Desired>,
+    updates: watch::Sender<Arc<Desired>>,
     handle: Arc<Handle>,
     served: watch::Receiver<Served>,
 }
@@ -56,11 +56,11 @@ impl Fleet {
     }
 
     /// Makes these the host's plugins. Those that are no longer among them are drained and stopped.
-    pub fn set(&self, wanted: Vec<Desired>) {
+    pub fn set(&self, wanted: impl IntoIterator<Item = impl Into<Arc<Desired>>>) {
         let mut members = self.members.lock();
         let mut old = members.take().unwrap_or_default();
         let (mut new, mut starting) = (BTreeMap::new(), Vec::new());
-        for mut desired in wanted {
+        for mut desired in wanted.into_iter().map(Into::<Arc<Desired>>::into) {
             let name = desired.plugin.name().to_owned();
             let same_plugin =
                 |member: &Member| member.updates.borrow().plugin.metadata.uid == desired.plugin.metadata.uid;
@@ -68,10 +68,12 @@ impl Fleet {
                 Some(member) => {
                     if !matches!(desired.home, Home::Cluster(_)) {
                         let old = member.updates.borrow();
-                        desired.plugin.metadata.generation =
-                            Some(old.generation() + i64::from(old.plugin.spec != desired.plugin.spec));
+                        let generation = old.generation() + i64::from(old.plugin.spec != desired.plugin.spec);
+                        Arc::make_mut(&mut desired).plugin.metadata.generation = Some(generation);
                     }
-                    member.updates.send_replace(desired);
+                    member
+                        .updates
+                        .send_if_modified(|old| !Arc::ptr_eq(&std::mem::replace(old, desired), old));
                     member
                 }
                 None => {
@@ -104,6 +106,15 @@ impl Fleet {
                 supervisor.run(updates, shutdown).await;
             });
         }
+    }
+
+    /// Has every supervisor look at its plugin again.
+    pub fn stir(&self) {
+        self.members
+            .lock()
+            .iter()
+            .flat_map(BTreeMap::values)
+            .for_each(|member| member.updates.send_modify(|_| ()));
     }
 
     /// By name. `None` until the host knows which plugins are wanted.

@@ -31,6 +31,8 @@ use crate::{model::CONTRACT, util::units::Size};
 /// Instances at once, over all plugins. Each revision reserves its share, so none can take another's.
 pub const SLOTS: u32 = 2048;
 
+const WARM_SLOTS: u32 = 32;
+
 /// Go puts every function in its table.
 const TABLE_ELEMENTS: usize = 500_000;
 const INSTANCE_BYTES: usize = (1 << 20) + 32 * TABLE_ELEMENTS;
@@ -237,6 +239,8 @@ fn pool() -> PoolingAllocationConfig {
     // An instance has a record of 32 bytes for each function in a table. Only those that are used take memory.
     pool.max_core_instance_size(INSTANCE_BYTES).max_component_instance_size(INSTANCE_BYTES);
     pool.max_tables_per_module(TABLES_PER_INSTANCE).max_memory_size(2 << 30);
+    // A slot that has been used keeps memory, and each new component takes fresh slots until this many have been.
+    pool.max_unused_warm_slots(WARM_SLOTS);
     // Up to one page of a table is simply zeroed; for more, wasmtime would first ask the kernel what is dirty.
     pool.table_keep_resident(4096);
     // Rewriting the pages that a pass dirtied is far cheaper than unmapping them and faulting them in again.

@@ -1,7 +1,7 @@
 //! Slow work behind a quick poll. It lets a supervisor decide everything in one function that never waits, so
 //! a narrowed grant is acted on at once, however long a fetch or a compilation is taking.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use tokio::{
@@ -65,15 +65,18 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Retried> BackgroundTask<K, T, E
             (self.input, self.again_at) = (Some(input), Some(Instant::now()));
         }
         if let Some(ended) = self.attempt.as_mut().and_then(|(result, _)| result.now_or_never()) {
-            let result = ended.unwrap_or_else(|_| Err(E::crashed()));
-            self.failures = if result.is_ok() { 0 } else { self.failures + 1 };
-            let wait =
-                result.as_ref().err().map(|error| error.backoff().after(self.failures)).or(self.refresh);
-            (self.attempt, self.result, self.again_at) =
-                (None, Some(result), wait.map(|wait| Instant::now() + wait));
+            self.take(ended.unwrap_or_else(|_| Err(E::crashed())));
         }
         if self.again_at.take_if(|due| *due <= Instant::now()).is_some() {
-            let ((done, result), notify, work) = (oneshot::channel(), self.notify.clone(), work());
+            let mut work = Box::pin(AssertUnwindSafe(work()).catch_unwind().map(|ended| ended.unwrap_or_else(|_| Err(E::crashed()))));
+            // A refresh that is answered from memory needs no task, and wakes no one.
+            if matches!(self.result, Some(Ok(_)))
+                && let Some(result) = work.as_mut().now_or_never()
+            {
+                self.take(result);
+                return self.result.clone();
+            }
+            let ((done, result), notify) = (oneshot::channel(), self.notify.clone());
             let task = tokio::spawn(async move {
                 drop(done.send(work.await));
                 notify.notify_one();
@@ -81,5 +84,11 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Retried> BackgroundTask<K, T, E
             self.attempt = Some((result, AbortOnDropHandle::new(task)));
         }
         self.result.clone()
+    }
+
+    fn take(&mut self, result: Result<T, E>) {
+        self.failures = if result.is_ok() { 0 } else { self.failures + 1 };
+        let wait = result.as_ref().err().map(|error| error.backoff().after(self.failures)).or(self.refresh);
+        (self.attempt, self.result, self.again_at) = (None, Some(result), wait.map(|wait| Instant::now() + wait));
     }
 }

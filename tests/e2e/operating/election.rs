@@ -76,6 +76,23 @@ fn a_new_leader_sees_the_old_ones_last_write_though_its_watch_lags() {
 }
 
 #[test]
+fn a_leader_that_follows_a_graceful_stop_lists_nothing() {
+    let stage = Stage::new();
+    let proxy = Proxy::start(stage.cluster);
+    let leader = stage.start_leader(&stage.replica(ENDLESS_LEASE));
+    let standby = stage.start_standby(&stage.replica(ENDLESS_LEASE).proxy(&proxy));
+    run_errand(&stage.lab, "before");
+    proxy.forget_requests();
+
+    assert!(leader.stop().success());
+    run_errand(&stage.lab, "after");
+
+    assert_eq!(standby.log.wait_pass(&stage.lab.key("before"))["writes"], 0);
+    let lists = proxy.requests(|request| request.is_list());
+    assert!(lists.is_empty(), "{lists:#?}");
+}
+
+#[test]
 fn a_killed_leader_is_replaced_once_its_lease_has_run_out() {
     let stage = Stage::new();
     let (old_route, new_route) = (Proxy::start(stage.cluster), Proxy::start(stage.cluster));

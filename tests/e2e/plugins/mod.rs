@@ -12,6 +12,7 @@ mod memory;
 pub mod namespaces;
 mod presence;
 mod rbac;
+pub mod rest;
 pub mod rig;
 mod scaffold;
 mod scaffolded;

@@ -7,6 +7,7 @@ use pintle_tests::{Api, Host, Kind, Proxy, Reply, Value, eventually, json};
 
 use super::deletion::{IN_USE, guarding, wait_guarded};
 use super::namespaces::{authorise, remove};
+use super::rest::ENDLESS_REST;
 use super::rig::*;
 use crate::capabilities::listener::Listener;
 use crate::operator::{passes_over, reaching, with};
@@ -32,6 +33,17 @@ fn tenant(rig: &Rig) -> Api {
 
 fn watches(host: &Host, namespace: &Api) -> bool {
     host.get("/metrics").body.contains(&format!("scope=\"{}\"", namespace.name()))
+}
+
+#[test]
+fn a_tenant_joins_a_plugin_that_is_at_rest() {
+    let rig = Rig::new();
+    let host = rig.host().arg(ENDLESS_REST).start();
+    rig.install("p", selecting(&rig, rig.spec(&[])));
+    host.log.wait_message("plugin at rest");
+
+    assert_served(&tenant(&rig), "one");
+    rig.wait_message("p", "Running", "in 1 namespace");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use pintle_tests::{Host, eventually, json};
 
 use super::site::{POLICY, Site};
 use super::{ACME, OTHER, publish};
+use crate::plugins::rest::ENDLESS_REST;
 
 /// Also returns the reference by digest.
 fn running() -> (Site, Host, String) {
@@ -12,7 +13,7 @@ fn running() -> (Site, Host, String) {
     let pinned = publish(&site.registry);
     site.trust(&[&ACME]);
     site.install(&site.registry.tag("1"));
-    let host = site.host().start();
+    let host = site.host().arg(ENDLESS_REST).start();
     site.wait_running();
     (site, host, pinned)
 }
@@ -25,7 +26,8 @@ fn wait_stopped(site: &Site, phrase: &str) {
 
 #[test]
 fn a_plugin_stops_when_its_key_or_its_policy_goes_and_resumes_when_it_is_signed_again() {
-    let (site, _host, pinned) = running();
+    let (site, host, pinned) = running();
+    host.log.wait_message("plugin at rest");
 
     site.pintle.cluster.delete(POLICY, &site.pintle.name("team"));
     wait_stopped(&site, "no TrustPolicy matches");

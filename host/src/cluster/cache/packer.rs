@@ -18,6 +18,7 @@ pub async fn run(watch: &Shared) {
     loop {
         watch.packing.notified().await;
         let samples = watch.store.read().shelf.samples();
+        let is_first = samples.is_some();
         if let Some(objects) = samples {
             let train = move || {
                 let texts = objects
@@ -34,6 +35,9 @@ pub async fn run(watch: &Shared) {
                 true => tokio::time::sleep_until((due + SLACK).into()).await,
                 false => tokio::task::yield_now().await,
             }
+        }
+        if is_first {
+            tracing::debug!(resource = %watch.spec.resource, "cache packed");
         }
     }
 }

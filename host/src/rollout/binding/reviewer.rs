@@ -39,7 +39,8 @@ pub struct Reviewer {
 impl Reviewer {
     pub fn new(context: &SupervisorContext<impl Environment>) -> Self {
         Self {
-            account: Task::new(&context.notify).refreshing(context.environment.review_interval()),
+            // A supervisor at rest may be late by the other sixth.
+            account: Task::new(&context.notify).refreshing(context.environment.review_interval() / 6 * 5),
             doubts: Task::new(&context.notify).refreshing(Duration::ZERO),
             doubted: BTreeSet::new(),
         }

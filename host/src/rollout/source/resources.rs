@@ -46,7 +46,9 @@ pub async fn follow(fleet: &Fleet, labels: Selector) -> Result<()> {
                     let policy = policy(&object);
                     Some((Arc::<[_]>::from(policy.problems()), policy))
                 });
-                loader.trust.set(read.iter().map(|(_, (_, policy))| policy.clone()).collect());
+                if loader.trust.set(read.iter().map(|(_, (_, policy))| policy.clone()).collect()) {
+                    fleet.stir();
+                }
                 let all: Vec<_> =
                     read.into_iter().map(|(object, (problems, _))| (object, problems)).collect();
                 let versions = |all: &policy_status::Reviews| {
@@ -116,10 +118,10 @@ pub fn policy(object: &Object) -> Arc<Policy> {
     Arc::new(policy)
 }
 
-fn desired(object: Arc<Object>) -> Option<Desired> {
+fn desired(object: Arc<Object>) -> Option<Arc<Desired>> {
     let (plugin, invalid) = match object.plugin() {
         Ok(plugin) => (plugin, None),
         Err(why) => (object.plugin_without_spec().ok()?, Some(why)),
     };
-    Some(Desired { plugin, invalid, home: Home::Cluster(object) })
+    Some(Arc::new(Desired { plugin, invalid, home: Home::Cluster(object) }))
 }

@@ -9,6 +9,7 @@ mod lifecycle_tests;
 mod plugin_host;
 mod release;
 mod report;
+mod rest;
 mod retirement;
 mod sharding;
 #[cfg(test)]
@@ -30,6 +31,7 @@ use self::{
     lifecycle::{Decision, Lifecycle},
     plugin_host::PluginHost,
     report::Reporter,
+    rest::Signs,
     retirement::Retirement,
     sharding::{Account, Sharder},
     state::State,
@@ -57,7 +59,7 @@ use crate::{
     util::log_levels,
 };
 
-/// How soon a changed file, a failing watch or a due retry is noticed.
+/// How soon a changed file, a failing watch or a due retry is noticed, unless the plugin is at [`rest`].
 const ROUND: Duration = Duration::from_millis(250);
 /// Status is not rewritten for the counts of objects more often than this.
 const COUNT_EVERY: Duration = Duration::from_secs(2);
@@ -75,6 +77,8 @@ pub struct Supervisor {
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
     /// When the objects were last counted, and for which generation and reason.
     counted: Option<(Instant, (i64, Reason))>,
+    /// With when they last changed.
+    calm: Option<(Signs, Instant)>,
 }
 
 impl Supervisor {
@@ -102,6 +106,7 @@ impl Supervisor {
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
             counted: None,
+            calm: None,
         }
     }
 
@@ -111,13 +116,14 @@ impl Supervisor {
     }
 
     /// Runs until `updates` is closed, which means that the plugin is no longer wanted, or until `shutdown`.
-    pub async fn run(mut self, mut updates: watch::Receiver<Desired>, shutdown: CancellationToken) {
+    pub async fn run(mut self, mut updates: watch::Receiver<Arc<Desired>>, shutdown: CancellationToken) {
         let mut leading = self.host.leading.clone();
         let mut holding = self
             .host
             .shards
             .as_ref()
             .map_or_else(|| watch::channel(Default::default()).1, |own| own.holding());
+        let notify = self.lifecycle.context.notify.clone();
         loop {
             // In this order, so that a new leader starts from the old one's last status.
             let leads = *leading.borrow_and_update();
@@ -137,8 +143,8 @@ impl Supervisor {
                 () = shutdown.cancelled() => break,
                 Ok(()) = leading.changed() => {}
                 Ok(()) = holding.changed() => {}
-                () = self.lifecycle.context.notify.notified() => {}
-                () = tokio::time::sleep(ROUND) => {}
+                () = notify.notified() => {}
+                () = self.pause(&desired) => {}
             }
         }
         let desired = updates.borrow().clone();

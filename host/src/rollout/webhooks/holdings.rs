@@ -123,6 +123,11 @@ impl Holdings {
         self.held.iter().find(|held| held.id() == revision)
     }
 
+    /// Whether no revision that it has, wanted or lingering, may have webhooks.
+    pub fn is_empty(&self) -> bool {
+        self.held.iter().all(|held| held.manifest().is_some_and(|manifest| !manifest.has_webhooks()))
+    }
+
     pub fn is_opening(&self) -> bool {
         self.held.iter().any(|held| held.lingers_until.is_none() && held.is_opening())
     }
