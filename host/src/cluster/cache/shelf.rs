@@ -12,8 +12,8 @@ use crate::{
     model::Key,
 };
 
-/// Below this much JSON, a dictionary would save less than it costs.
-const WORTH_PACKING: usize = 4 << 20;
+/// Below this much JSON, the memory saved is not worth the CPU.
+const WORTH_PACKING: usize = 16 << 20;
 /// An object that has changed is likely to be read and changed again.
 pub const HOT_FOR: Duration = Duration::from_secs(30);
 /// For each turn under the store's lock.
