@@ -141,8 +141,8 @@ pub struct Write {
     pub body: String,
     pub field_manager: String,
     pub dry_run: bool,
-    /// The server refuses it unless the object is at a version that the writer has seen.
-    pub is_conditional: bool,
+    /// The server refuses it unless the object is at this version.
+    pub based_on: Option<u64>,
     /// Empty for the server's default.
     pub field_validation: String,
 }
@@ -221,7 +221,7 @@ impl Write {
             body: body.to_string(),
             field_manager: field_manager.into(),
             dry_run: false,
-            is_conditional: false,
+            based_on: None,
             field_validation: String::new(),
         }
     }
@@ -233,7 +233,7 @@ impl Write {
 
     /// Makes the server answer a patch with a conflict unless the object is at `version`.
     pub fn at_version(self, version: &str) -> Result<Self, CallError> {
-        Self { is_conditional: true, ..self }.with_precondition("resourceVersion", version, "add")
+        Self { based_on: version.parse().ok(), ..self }.with_precondition("resourceVersion", version, "add")
     }
 
     /// Makes the server refuse a patch to another object of the same name, where it checks that.

@@ -15,7 +15,8 @@ pub struct Cause {
     pub id: ChangeId,
     pub resource: Arc<Resource>,
     pub object: Key,
-    is_creation: bool,
+    /// `None` for a creation.
+    pub old_version: Option<u64>,
     /// Some of the fields that changed, if they were asked for.
     pub fields: Option<Arc<str>>,
 }
@@ -23,7 +24,13 @@ pub struct Cause {
 impl Cause {
     pub fn of(change: &Change) -> Self {
         let (resource, object) = (change.resource.clone(), change.latest().key.clone());
-        Self { id: change.id(), resource, object, is_creation: change.old.is_none(), fields: None }
+        Self {
+            id: change.id(),
+            resource,
+            object,
+            old_version: change.old.as_ref().map(|old| old.version),
+            fields: None,
+        }
     }
 
     pub fn with_fields(change: &Change) -> Self {
@@ -38,7 +45,7 @@ impl Cause {
     fn waker(&self) -> Waker {
         match self.id {
             ChangeId::Removed { .. } => Waker::Deleted,
-            _ if self.is_creation => Waker::Created,
+            _ if self.old_version.is_none() => Waker::Created,
             _ => Waker::Changed,
         }
     }

@@ -83,7 +83,7 @@ async fn live(mapper: &Mapper, hooks: &PassHooks, job: Job<Cause>, permit: &Perm
     }
     let journal = &live.state.cluster.journal;
     if reconciler.selected.ignores_own_writes {
-        mapper.work.ignore(key, |cause| journal.alone_caused(cause.id));
+        mapper.work.ignore(key, |cause| journal.alone_caused(cause.id, cause.old_version));
     }
     if let Some(cause) = mapper.work.finish(key, end, |cause| journal.caused(cause.id)) {
         let fields = cause.fields.as_deref().unwrap_or_default();

@@ -68,7 +68,11 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Retried> BackgroundTask<K, T, E
             self.take(ended.unwrap_or_else(|_| Err(E::crashed())));
         }
         if self.again_at.take_if(|due| *due <= Instant::now()).is_some() {
-            let mut work = Box::pin(AssertUnwindSafe(work()).catch_unwind().map(|ended| ended.unwrap_or_else(|_| Err(E::crashed()))));
+            let mut work = Box::pin(
+                AssertUnwindSafe(work())
+                    .catch_unwind()
+                    .map(|ended| ended.unwrap_or_else(|_| Err(E::crashed()))),
+            );
             // A refresh that is answered from memory needs no task, and wakes no one.
             if matches!(self.result, Some(Ok(_)))
                 && let Some(result) = work.as_mut().now_or_never()
@@ -89,6 +93,7 @@ impl<K: PartialEq, T: Clone + Send + 'static, E: Retried> BackgroundTask<K, T, E
     fn take(&mut self, result: Result<T, E>) {
         self.failures = if result.is_ok() { 0 } else { self.failures + 1 };
         let wait = result.as_ref().err().map(|error| error.backoff().after(self.failures)).or(self.refresh);
-        (self.attempt, self.result, self.again_at) = (None, Some(result), wait.map(|wait| Instant::now() + wait));
+        (self.attempt, self.result, self.again_at) =
+            (None, Some(result), wait.map(|wait| Instant::now() + wait));
     }
 }

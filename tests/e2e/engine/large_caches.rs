@@ -7,7 +7,9 @@ use super::{bench::*, script::*};
 const MAPS: usize = 300;
 
 fn config_map(number: usize) -> Value {
-    let text = format!("ünïcode {number} \"quoted\"\n").repeat(2200);
+    // The ones that are read back must fit in a log line.
+    let lines = if [0, MAPS - 1].contains(&number) { 50 } else { 2200 };
+    let text = format!("ünïcode {number} \"quoted\"\n").repeat(lines);
     let labels = json!({"team": format!("t{}", number % 100), "tier": "all"});
     object(
         CONFIG_MAP,
@@ -48,5 +50,8 @@ fn its_objects_read_back_whole_and_lists_by_label_follow_every_change() {
     assert_eq!(all.as_array().unwrap().len(), MAPS - 1);
     assert_eq!(bench.proxy.count(|request| request.resource() == "configmaps" && !request.is_write()), 0);
     // Other tests list every namespace.
-    assert_eq!(bench.request("DELETE", &format!("/api/v1/namespaces/{}/configmaps", bench.name()), None).status, 200);
+    assert_eq!(
+        bench.request("DELETE", &format!("/api/v1/namespaces/{}/configmaps", bench.name()), None).status,
+        200
+    );
 }

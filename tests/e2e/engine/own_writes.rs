@@ -59,3 +59,19 @@ fn an_edit_that_first_shows_in_the_reply_to_a_patch_is_not_lost() {
 fn an_edit_that_a_save_is_merged_with_is_not_lost() {
     race(&start(true), set_note("saved"), json!({"spec": {"child": true, "size": 7}}));
 }
+
+#[test]
+fn an_edit_that_the_cache_skips_is_not_lost_though_the_patch_names_its_version() {
+    let bench = start(true);
+    bench.create(object(CONFIG_MAP, "c", json!({"metadata": {"ownerReferences": [owner(WIDGET, "w")]}})));
+    let before = passes(&bench);
+    let lag = bench.proxy.on(watching("configmaps")).hold_events();
+    let edited = bench.patch(CONFIG_MAP, "c", json!({"data": {"by": "another"}}));
+
+    let at_version = json!([{"version": edited["metadata"]["resourceVersion"]}]);
+    let patch = call_with(CONFIG_MAP, json!({"merge": ["c", {"data": {"own": "too"}}]}), at_version);
+    bench.reconciled(scripted("w", json!([patch])));
+    lag.release();
+
+    assert_eq!(passes(&bench) - before, 2);
+}

@@ -52,3 +52,18 @@ fn a_changed_file_a_failing_object_a_failing_watch_and_a_full_cache_each_end_its
     };
     interrupt(log, || ["a", "b"].map(large), || rig.wait_message("p", "LimitExceeded", "spec.limits.cache"));
 }
+
+#[test]
+fn it_gives_up_a_kind_that_the_first_plugin_no_longer_shares() {
+    let rig = Rig::new();
+    let host = rig.host().arg(ENDLESS_REST).start();
+    let mut spec = rig.spec(&[]);
+    spec["shareKind"] = true.into();
+    rig.install("first", spec.clone());
+    rig.install("second", spec);
+    host.log
+        .wait("a rest", |line| line["message"] == "plugin at rest" && line["plugin"] == rig.name("second"));
+
+    rig.edit("first", json!({"shareKind": false}));
+    rig.wait_message("second", "KindConflict", &rig.name("first"));
+}

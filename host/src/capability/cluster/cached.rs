@@ -99,7 +99,7 @@ impl Objects for Cached<'_> {
         };
         watch.caught_up(&query.namespace).await?;
         if index.is_none() {
-            watch.index_labels(&query.labels);
+            watch.index_labels(&query.labels).await;
         }
         let page = Page::fill(watch.store().select(query), query.limit(), &Cursor::default());
         project_all(page, view, resource, query.freshness)

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeSet, ops::Bound};
 
+use super::shelf::Shelf;
 use crate::{cluster::Object, json::path::Path, model::Key};
+
+const BATCH: usize = if cfg!(test) { 1 } else { 256 };
 
 /// What an index goes by.
 #[derive(PartialEq)]
@@ -15,13 +18,22 @@ pub struct Index {
     pub field: Field,
     pub users: usize,
     entries: BTreeSet<(Box<str>, Key)>,
+    /// Where the objects start that it may yet lack. `None` once it is complete.
+    pub unread: Option<Bound<Key>>,
 }
 
 impl Index {
-    pub fn new(field: Field, objects: impl Iterator<Item = impl AsRef<Object>>) -> Self {
-        let mut index = Self { field, users: 1, entries: BTreeSet::new() };
-        index.entries = objects.flat_map(|object| index.entries_of(object.as_ref())).collect();
-        index
+    pub fn new(field: Field) -> Self {
+        Self { field, users: 1, entries: BTreeSet::new(), unread: Some(Bound::Unbounded) }
+    }
+
+    /// Takes in a few more objects, so that the store's lock is soon free again.
+    pub fn fill(&mut self, shelf: &Shelf) {
+        let Some(start) = self.unread.take() else { return };
+        for object in shelf.from(start).take(BATCH) {
+            self.replace(None, Some(&object));
+            self.unread = Some(Bound::Excluded(object.key.clone()));
+        }
     }
 
     pub fn replace(&mut self, old: Option<&Object>, new: Option<&Object>) {

@@ -21,9 +21,22 @@ const BATCH_BYTES: usize = 256 << 10;
 const SAMPLES: usize = 500;
 
 enum Held {
-    /// With whether it has changed since it was put among those that are cooling.
-    Plain(Arc<Object>, bool),
+    Plain(Arc<Object>, Option<Turn>),
     Packed(Packed),
+}
+
+/// A plain object's place among those that are cooling.
+#[derive(Clone, Copy)]
+struct Turn {
+    due: Instant,
+    /// Since it got that place.
+    has_changed: bool,
+}
+
+impl Turn {
+    fn at(due: Instant) -> Option<Self> {
+        Some(Self { due, has_changed: false })
+    }
 }
 
 #[derive(Default)]
@@ -33,7 +46,7 @@ pub struct Shelf {
     pub bytes: usize,
     dictionary: Option<Arc<Dictionary>>,
     /// Once there is a dictionary: the plain ones, each with when to look at it. Some may have gone.
-    cooling: VecDeque<(Instant, Key)>,
+    pub(super) cooling: VecDeque<(Instant, Key)>,
 }
 
 impl Shelf {
@@ -65,15 +78,18 @@ impl Shelf {
     pub fn insert(&mut self, object: &Arc<Object>, is_cold: bool) -> Option<Arc<Object>> {
         let key = &object.key;
         let new = match &self.dictionary {
-            None => Held::Plain(object.clone(), false),
+            None => Held::Plain(object.clone(), None),
             Some(dictionary) if is_cold => Held::Packed(Packed::new(object, dictionary)),
-            Some(_) if matches!(self.objects.get(key), Some(Held::Plain(..))) => {
-                Held::Plain(object.clone(), true)
-            }
-            Some(_) => {
-                self.cooling.push_back((Instant::now() + HOT_FOR, key.clone()));
-                Held::Plain(object.clone(), false)
-            }
+            Some(_) => match self.objects.get(key) {
+                Some(Held::Plain(_, turn)) => {
+                    Held::Plain(object.clone(), turn.map(|turn| Turn { has_changed: true, ..turn }))
+                }
+                _ => {
+                    let due = Instant::now() + HOT_FOR;
+                    self.cooling.push_back((due, key.clone()));
+                    Held::Plain(object.clone(), Turn::at(due))
+                }
+            },
         };
         let old = self.objects.insert(key.clone(), new);
         self.bytes += object.size();
@@ -107,13 +123,18 @@ impl Shelf {
     pub fn pack(&mut self, now: Instant) -> Option<Instant> {
         let (dictionary, mut bytes) = (self.dictionary.as_ref()?, 0);
         while bytes < BATCH_BYTES
-            && let Some((_, key)) = self.cooling.pop_front_if(|(due, _)| *due <= now)
+            && let Some((due, key)) = self.cooling.pop_front_if(|(due, _)| *due <= now)
         {
             let Some(held) = self.objects.get_mut(&key) else { continue };
-            let Held::Plain(object, has_changed) = held else { continue };
+            let Held::Plain(object, turn) = held else { continue };
+            // The place was that of an earlier object of this name.
+            if turn.is_some_and(|turn| turn.due != due) {
+                continue;
+            }
             bytes += object.size();
             // Nothing is saved while someone else holds the plain one, as a computed index does.
-            if std::mem::take(has_changed) || Arc::strong_count(object) > 1 {
+            if turn.is_some_and(|turn| turn.has_changed) || Arc::strong_count(object) > 1 {
+                *turn = Turn::at(now + HOT_FOR);
                 self.cooling.push_back((now + HOT_FOR, key));
             } else {
                 *held = Held::Packed(Packed::new(object, dictionary));

@@ -31,6 +31,13 @@ const RARE: usize = 200;
 /// The old and the new object.
 pub type Transition = (Option<Arc<Object>>, Option<Arc<Object>>);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Via {
+    Reply,
+    Watch,
+    List,
+}
+
 #[derive(Default)]
 pub struct Store {
     pub(super) shelf: Shelf,
@@ -84,7 +91,8 @@ impl Store {
     pub fn select<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = Arc<Object>> {
         let Query { namespace, labels, index, cursor: Cursor { after, .. }, .. } = query;
         let by_label = |(name, value)| {
-            let keys = self.label_index(name)?.keys(value, start(namespace, after.as_ref()));
+            let index = self.label_index(name).filter(|index| index.unread.is_none())?;
+            let keys = index.keys(value, start(namespace, after.as_ref()));
             Some(keys.take_while(|key| is_in(namespace, key)))
         };
         let rarest = || {
@@ -110,12 +118,21 @@ impl Store {
             .find(|name| has_room && self.label_index(name).is_none())
     }
 
-    /// An index on a label lasts as long as the watch.
+    /// It is of use once it is [filled](Self::fill_indexes). One on a label lasts as long as the watch.
     pub fn add_index(&mut self, field: Field) {
         match self.indexes.iter_mut().find(|index| index.field == field) {
             Some(index) => index.users += 1,
-            None => self.indexes.push(Index::new(field, self.shelf.from(Bound::Unbounded))),
+            None => self.indexes.push(Index::new(field)),
         }
+    }
+
+    pub fn has_unfilled_index(&self) -> bool {
+        self.indexes.iter().any(|index| index.unread.is_some())
+    }
+
+    /// One step.
+    pub fn fill_indexes(&mut self) {
+        self.indexes.iter_mut().for_each(|index| index.fill(&self.shelf));
     }
 
     pub fn release_index(&mut self, field: &Field) {
@@ -129,22 +146,29 @@ impl Store {
         self.indexes.iter().find(|index| matches!(&index.field, Field::Label(own) if own == name))
     }
 
-    /// Takes in an object from a watch event or a reply, unless something newer is known.
+    /// Takes in an object from a reply, unless something newer is known.
     pub fn put(&mut self, object: Arc<Object>) -> Option<Transition> {
-        self.take_in(object, false)
+        self.take_in(object, Via::Reply)
+    }
+
+    /// The same from a watch event.
+    pub fn put_watched(&mut self, object: Arc<Object>) -> Option<Transition> {
+        self.take_in(object, Via::Watch)
     }
 
     /// The same from a list.
     pub fn put_listed(&mut self, object: Arc<Object>) -> Option<Transition> {
-        self.take_in(object, true)
+        self.take_in(object, Via::List)
     }
 
-    fn take_in(&mut self, object: Arc<Object>, is_cold: bool) -> Option<Transition> {
+    fn take_in(&mut self, object: Arc<Object>, via: Via) -> Option<Transition> {
         let superseded = match self.shelf.version(&object.key) {
             Some(_) if object.version == 0 => {
                 self.get(&object.key).is_some_and(|held| held.json() == object.json())
             }
             Some(held) => held >= object.version,
+            // Objects that were stored in one transaction share a version.
+            None if via == Via::Watch => false,
             // The watch has passed this version, so the object has gone since.
             None => object.version != 0 && object.version <= self.version,
         };
@@ -152,7 +176,7 @@ impl Store {
             return None;
         }
         self.newest = self.newest.max(object.version);
-        let old = self.shelf.insert(&object, is_cold);
+        let old = self.shelf.insert(&object, via == Via::List);
         self.indexes.iter_mut().for_each(|index| index.replace(old.as_deref(), Some(&object)));
         Some((old, Some(object)))
     }

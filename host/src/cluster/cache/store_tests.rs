@@ -54,6 +54,7 @@ proptest! {
                 store.add_index(Field::Path(path.clone()));
                 ["all", "first"].into_iter().for_each(|name| store.add_index(Field::Label(name.into())));
             }
+            store.fill_indexes();
             if step == pack_from {
                 store.shelf.adopt(Dictionary::train(&[]));
             }
@@ -65,7 +66,7 @@ proptest! {
                 let known = floor.entry(reply.uid).or_insert(0);
                 *known = if *deleted { u64::MAX } else { reply.version.max(*known) };
             }
-            if *deleted { store.deleted(event.clone()) } else { store.put(Arc::new(Object::parse(event.json(), &Kind::new("v1", "A"), false).unwrap())) };
+            if *deleted { store.deleted(event.clone()) } else { store.put_watched(Arc::new(Object::parse(event.json(), &Kind::new("v1", "A"), false).unwrap())) };
             if *deleted { server.remove(&event.key) } else { server.insert(event.key.clone(), event.clone()) };
             store.advance(event.version);
 
@@ -73,7 +74,7 @@ proptest! {
             for (namespace, value) in [("", "x"), ("a", "x"), ("a-b", "xy"), ("a", "y")].into_iter().filter(|_| step >= index_from) {
                 let by_path = Query { namespace: namespace.into(), index: Some((path.clone(), value.into())), ..Query::default() };
                 let by_labels = Query { index: None, labels: format!("all=,first={value}").parse().unwrap(), ..by_path.clone() };
-                for query in [by_path, by_labels] {
+                for query in [by_labels].into_iter().chain((!store.has_unfilled_index()).then_some(by_path)) {
                     prop_assert_eq!(texts(store.select(&query)), texts(store.scan("", None).filter(|object| query.matches(object))));
                 }
             }
@@ -128,4 +129,24 @@ fn only_so_many_labels_are_indexed() {
         indexed += 1;
     }
     assert_eq!((indexed, store.select(&Query { labels, ..Query::default() }).count()), (8, 1));
+}
+
+#[test]
+fn a_name_that_comes_and_goes_waits_to_be_packed_only_once() {
+    let (mut store, mut held) = (Store::default(), Vec::new());
+    store.shelf.adopt(Dictionary::train(&[]));
+    for version in 1..100 {
+        store.deleted(pod(1, version));
+        held.extend(store.put(pod(1, version)));
+    }
+    store.shelf.pack(Instant::now() + HOT_FOR);
+    assert_eq!(store.shelf.cooling.len(), 1);
+}
+
+#[test]
+fn the_watch_may_bring_several_objects_at_one_version_but_a_late_reply_brings_none_back() {
+    let mut store = Store::default();
+    store.put_watched(pod(1, 7));
+    store.advance(7);
+    assert!(store.put_watched(pod(2, 7)).is_some() && store.put(pod(3, 7)).is_none());
 }

@@ -217,11 +217,12 @@ impl Watch {
     pub fn index(&self, path: &Path) -> Subscription {
         let (shared, path) = (self.shared.clone(), path.clone());
         shared.store.write().add_index(Field::Path(path.clone()));
+        while self.fill_indexes() {}
         Subscription(Some(Box::new(move || shared.store.write().release_index(&Field::Path(path)))))
     }
 
     /// Lets lists with this selector be looked up from now on.
-    pub fn index_labels(&self, labels: &Selector) {
+    pub async fn index_labels(&self, labels: &Selector) {
         while self.store().unindexed_label(labels).is_some() {
             let mut store = self.shared.store.write();
             store
@@ -229,6 +230,18 @@ impl Watch {
                 .into_iter()
                 .for_each(|name| store.add_index(Field::Label(name.into())));
         }
+        while self.fill_indexes() {
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// One step. Returns whether there was any left to take.
+    fn fill_indexes(&self) -> bool {
+        let is_unfilled = self.store().has_unfilled_index();
+        if is_unfilled {
+            self.shared.store.write().fill_indexes();
+        }
+        is_unfilled
     }
 
     /// In key order. It is no snapshot: it reads a few at a time, so as neither to hold the lock nor all of them.

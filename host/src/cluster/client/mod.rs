@@ -47,9 +47,16 @@ pub struct Client {
 pub struct Journal {
     under_way: TaskTracker,
     over: CancellationToken,
-    /// Each with whether it can have nothing of another client's in it.
-    changes: Mutex<Vec<(ChangeId, bool)>>,
+    changes: Mutex<Vec<(ChangeId, Before)>>,
     author: Option<Author>,
+}
+
+/// What the server had just before a write.
+#[derive(Clone, Copy, PartialEq)]
+enum Before {
+    Nothing,
+    Version(u64),
+    Unknown,
 }
 
 impl Journal {
@@ -69,9 +76,12 @@ impl Journal {
         self.changes.lock().iter().any(|(own, _)| *own == change)
     }
 
-    /// The reply to a patch with no precondition may be the first that the cache sees of someone else's edit.
-    pub fn alone_caused(&self, change: ChangeId) -> bool {
-        self.changes.lock().contains(&(change, true))
+    /// `old` is the version that a cache had. A reply may be the first that it sees of someone else's edit too.
+    pub fn alone_caused(&self, change: ChangeId, old: Option<u64>) -> bool {
+        match change {
+            ChangeId::Removed { .. } => self.caused(change),
+            _ => self.changes.lock().contains(&(change, old.map_or(Before::Nothing, Before::Version))),
+        }
     }
 }
 
@@ -160,9 +170,11 @@ impl Client {
         let before = is_logged.then(|| self.watches.whole(&write.resource, &write.key)).flatten();
         let sent = self.api.send_if(request::of(&write)?, may_send).await;
         let result = sent.and_then(|(status, reply)| {
-            let is_alone =
-                write.is_conditional || (status == StatusCode::CREATED && !write.action.has_own_kind());
-            self.take_reply(&write, known, is_alone, str::from_utf8(&reply).map_err(unreadable)?)
+            let before = match status == StatusCode::CREATED && !write.action.has_own_kind() {
+                true => Before::Nothing,
+                false => write.based_on.map_or(Before::Unknown, Before::Version),
+            };
+            self.take_reply(&write, known, before, str::from_utf8(&reply).map_err(unreadable)?)
         });
         if is_logged && !result.as_ref().is_err_and(|error| error.was_never_sent) {
             let author = self.journal.as_ref().and_then(|journal| journal.author.as_ref());
@@ -188,7 +200,7 @@ impl Client {
         &self,
         write: &Write,
         known: Option<u64>,
-        is_alone: bool,
+        before: Before,
         reply: &str,
     ) -> Result<Option<Arc<Object>>, CallError> {
         let Write { resource, key, action, dry_run, .. } = write;
@@ -232,7 +244,7 @@ impl Client {
             }
         };
         if let Some(journal) = &self.journal {
-            journal.changes.lock().extend(change.map(|change| (change, is_alone || removed.is_some())));
+            journal.changes.lock().extend(change.map(|change| (change, before)));
         }
         Ok(Some(object).filter(|_| *action != Action::Delete || (removed.is_none() && kind == resource.kind)))
     }

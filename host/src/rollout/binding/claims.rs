@@ -1,6 +1,9 @@
 //! One controller per kind: of two plugins that could reconcile the same object, the first keeps it.
 
-use std::sync::{Arc, Weak};
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicU64, Ordering},
+};
 
 use parking_lot::Mutex;
 
@@ -60,7 +63,11 @@ pub struct Claim {
 }
 
 #[derive(Default)]
-pub struct Claims(Mutex<(Vec<Weak<Claim>>, u64)>);
+pub struct Claims {
+    /// With the last rank given.
+    held: Mutex<(Vec<Weak<Claim>>, u64)>,
+    changes: AtomicU64,
+}
 
 impl Claims {
     pub fn reserve(&self, plugin: &str, kind: Kind, shares: bool) -> Arc<Claim> {
@@ -71,13 +78,17 @@ impl Claims {
             labels: Selector::default(),
         };
         let claim = Arc::new(Claim { plugin: plugin.into(), territory, shares, rank: 0, provisional: true });
-        self.0.lock().0.push(Arc::downgrade(&claim));
+        self.held.lock().0.push(Arc::downgrade(&claim));
         claim
     }
 
-    /// Ask again whenever something may have changed: a claim that was shared can come into conflict.
+    pub fn changes(&self) -> u64 {
+        self.changes.load(Ordering::Relaxed)
+    }
+
+    /// Ask again whenever there are more `changes`: a claim that was shared can come into conflict.
     pub fn claim(&self, plugin: &str, territory: Territory, shares: bool) -> Outcome<Arc<Claim>> {
-        let (held, last_rank) = &mut *self.0.lock();
+        let (held, last_rank) = &mut *self.held.lock();
         held.retain(|claim| claim.strong_count() > 0);
         let (own, others): (Vec<_>, Vec<_>) =
             held.iter().filter_map(Weak::upgrade).partition(|claim| claim.plugin == plugin);
@@ -102,6 +113,8 @@ impl Claims {
             ))),
             None => {
                 *last_rank = rank.max(*last_rank);
+                let is_renewal = own.iter().any(|own| own.rank == rank && own.shares == shares);
+                self.changes.fetch_add((!is_renewal).into(), Ordering::Relaxed);
                 let claim = Arc::new(Claim { plugin: plugin.into(), territory, shares, rank, provisional: false });
                 held.push(Arc::downgrade(&claim));
                 Ok(Progress::Ready(claim))

@@ -26,6 +26,7 @@ pub struct Signs {
     passes: u64,
     queued: usize,
     namespace_moves: u64,
+    claims: u64,
 }
 
 impl Supervisor {
@@ -75,6 +76,7 @@ impl Supervisor {
             passes: runner.passes_started(),
             queued: runner.handle.queue_depth(),
             namespace_moves: revision.terms.reach.moves(),
+            claims: lifecycle.context.claims.changes(),
         })
     }
 }

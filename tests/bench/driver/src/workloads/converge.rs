@@ -26,8 +26,11 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     vec![
         Row::new(title("wall time, s"), wall).at_most(1.05),
         Row::new(title("CPU, s"), cpu.clone()).at_most(1.0),
-        Row::new(title("CPU, not woken by own writes, s"), [quiet, cpu[1].clone(), cpu[2].clone()])
-            .at_most(0.85),
+        Row::new(
+            title("CPU with ignoreOwnWrites, peers unchanged, s"),
+            [quiet, cpu[1].clone(), cpu[2].clone()],
+        )
+        .at_most(0.85),
         Row::new(title("writes per object"), writes),
     ]
 }

@@ -42,8 +42,9 @@ pub fn once(stage: &Stage, plugins: usize, is_elected: bool) -> [f64; 2] {
     let host = Running::Host(if is_elected { host.arg("--leader-elect") } else { host }.spawn());
     host.wait("every plugin runs", || host.metric("pintle_plugin_ready") == plugins as f64);
     // A start is followed by a review of each plugin's rights.
-    thread::sleep(stage.plan.settling);
-    let (before, period) = (usage::cpu(&host), stage.plan.editing * 2 / 3);
+    thread::sleep(stage.plan.settling / 2);
+    // A whole minute, so that it has one more of those, and of discovery.
+    let (before, period) = (usage::cpu(&host), stage.plan.editing * 2);
     thread::sleep(period);
     let percent = (usage::cpu(&host) - before) / period.as_secs_f64() * 100.0;
     let memory = usage::peak_memory(&host);

@@ -49,10 +49,13 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     });
 
     let alone = p99[0].median();
-    let highest = p99[1..].iter().flat_map(|peer| &peer.0).copied().fold(0.0, f64::max);
+    let better = if p99[1].median() < p99[2].median() { &p99[1] } else { &p99[2] };
+    let highest = better.0.iter().copied().fold(0.0, f64::max);
     vec![
         Row::new("Edit to write: p50, ms", p50).at_most(1.1),
-        Row::new("Edit to write: p99, ms", p99).against(highest, "the top of the peers' range").at_most(1.0),
+        Row::new("Edit to write: p99, ms", p99)
+            .against(highest, "the top of the better peer's range")
+            .at_most(1.0),
         Row::alone("Edit to write beside a spinning plugin: p99, ms", disturbed)
             .against(alone, "alone")
             .at_most(2.0),
