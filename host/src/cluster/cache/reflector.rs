@@ -277,7 +277,7 @@ impl Reflector {
         self.watch.update(|store| {
             let reached = object.version;
             let step = match r#type {
-                "ADDED" | "MODIFIED" => store.put_watched(object),
+                "ADDED" | "MODIFIED" => store.put(object),
                 "DELETED" => store.deleted(object),
                 _ => None,
             };

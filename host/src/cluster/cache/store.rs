@@ -31,13 +31,6 @@ const RARE: usize = 200;
 /// The old and the new object.
 pub type Transition = (Option<Arc<Object>>, Option<Arc<Object>>);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Via {
-    Reply,
-    Watch,
-    List,
-}
-
 #[derive(Default)]
 pub struct Store {
     pub(super) shelf: Shelf,
@@ -146,29 +139,22 @@ impl Store {
         self.indexes.iter().find(|index| matches!(&index.field, Field::Label(own) if own == name))
     }
 
-    /// Takes in an object from a reply, unless something newer is known.
+    /// Takes in an object from a watch event or a reply, unless something newer is known.
     pub fn put(&mut self, object: Arc<Object>) -> Option<Transition> {
-        self.take_in(object, Via::Reply)
-    }
-
-    /// The same from a watch event.
-    pub fn put_watched(&mut self, object: Arc<Object>) -> Option<Transition> {
-        self.take_in(object, Via::Watch)
+        self.take_in(object, false)
     }
 
     /// The same from a list.
     pub fn put_listed(&mut self, object: Arc<Object>) -> Option<Transition> {
-        self.take_in(object, Via::List)
+        self.take_in(object, true)
     }
 
-    fn take_in(&mut self, object: Arc<Object>, via: Via) -> Option<Transition> {
+    fn take_in(&mut self, object: Arc<Object>, is_cold: bool) -> Option<Transition> {
         let superseded = match self.shelf.version(&object.key) {
             Some(_) if object.version == 0 => {
                 self.get(&object.key).is_some_and(|held| held.json() == object.json())
             }
             Some(held) => held >= object.version,
-            // Objects that were stored in one transaction share a version.
-            None if via == Via::Watch => false,
             // The watch has passed this version, so the object has gone since.
             None => object.version != 0 && object.version <= self.version,
         };
@@ -176,7 +162,7 @@ impl Store {
             return None;
         }
         self.newest = self.newest.max(object.version);
-        let old = self.shelf.insert(&object, via == Via::List);
+        let old = self.shelf.insert(&object, is_cold);
         self.indexes.iter_mut().for_each(|index| index.replace(old.as_deref(), Some(&object)));
         Some((old, Some(object)))
     }

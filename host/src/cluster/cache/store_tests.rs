@@ -66,7 +66,7 @@ proptest! {
                 let known = floor.entry(reply.uid).or_insert(0);
                 *known = if *deleted { u64::MAX } else { reply.version.max(*known) };
             }
-            if *deleted { store.deleted(event.clone()) } else { store.put_watched(Arc::new(Object::parse(event.json(), &Kind::new("v1", "A"), false).unwrap())) };
+            if *deleted { store.deleted(event.clone()) } else { store.put(Arc::new(Object::parse(event.json(), &Kind::new("v1", "A"), false).unwrap())) };
             if *deleted { server.remove(&event.key) } else { server.insert(event.key.clone(), event.clone()) };
             store.advance(event.version);
 
@@ -141,12 +141,4 @@ fn a_name_that_comes_and_goes_waits_to_be_packed_only_once() {
     }
     store.shelf.pack(Instant::now() + HOT_FOR);
     assert_eq!(store.shelf.cooling.len(), 1);
-}
-
-#[test]
-fn the_watch_may_bring_several_objects_at_one_version_but_a_late_reply_brings_none_back() {
-    let mut store = Store::default();
-    store.put_watched(pod(1, 7));
-    store.advance(7);
-    assert!(store.put_watched(pod(2, 7)).is_some() && store.put(pod(3, 7)).is_none());
 }

@@ -121,17 +121,6 @@ impl Lab {
         mould
     }
 
-    pub fn clear(&self, group: &str, numbers: Range<usize>) {
-        self.etcd.delete_all(numbers.flat_map(|n| [item_key(group, n), child_key(n)]));
-        let is_empty = |collection: &str| {
-            let list = self.cluster.request("GET", &format!("{collection}?limit=1&resourceVersion=0"), None);
-            list.json()["items"] == json!([])
-        };
-        eventually_within(PATIENCE, "the server has dropped them", || {
-            is_empty(&items(group)) && is_empty(CHILDREN)
-        });
-    }
-
     /// Puts whole objects of built-in kinds in place.
     pub fn store(&self, objects: impl Iterator<Item = Value>) {
         self.etcd.put_all(objects.map(|object| {

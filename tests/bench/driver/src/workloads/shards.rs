@@ -24,12 +24,13 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     let Stage { lab, plan, .. } = stage;
     let spec = go::spec(&plan.programs.compiled("bench-go.wasm"), go::Way::Reused);
     let busiest = |replicas: usize| {
-        lab.clear(GROUP, 0..plan.objects);
-        let running = start(stage, spec.clone(), replicas);
-        // The objects arrive only now, so that the first replica to start does not do the others' work.
-        suspend(stage, true);
         let done = converge::prepare(stage);
-        suspend(stage, false);
+        // So that the first replica to start does not do the others' work.
+        let mut suspended = spec.clone();
+        suspended["suspend"] = true.into();
+        let running = start(stage, suspended, replicas);
+        wait_reason(stage, "Suspended");
+        lab.cluster.patch(PLUGIN, "bench", json!({"spec": {"suspend": false}}));
         running[0].wait("every Item has a status", || done.is_finished());
         stage.settle();
         let cpu = running.iter().map(|replica| usage::cpu(replica)).fold(0.0, f64::max);
@@ -42,6 +43,7 @@ pub fn run(stage: &Stage) -> Vec<Row> {
     let [wait] = stage.repeat(1, || {
         let mut running =
             start(stage, Programs::spec(&plan.programs.compiled_plugin(0), GROUP), REPLICAS - 1);
+        wait_reason(stage, "Running");
         stage.settle();
         let waits = edits::waits(lab, plan.objects, || {
             running.push(replica(stage));
@@ -83,17 +85,11 @@ fn start(stage: &Stage, mut spec: Value, replicas: usize) -> Vec<Running> {
     stage.set_plugin("bench", spec);
     let running: Vec<_> = (0..replicas).map(|_| replica(stage)).collect();
     wait_balanced(&running);
-    wait_reason(stage, "Running");
     running
 }
 
 fn stop(running: Vec<Running>) {
     running.iter().for_each(|replica| assert!(replica.stop().success()));
-}
-
-fn suspend(stage: &Stage, is_suspended: bool) {
-    stage.lab.cluster.patch(PLUGIN, "bench", json!({"spec": {"suspend": is_suspended}}));
-    wait_reason(stage, if is_suspended { "Suspended" } else { "Running" });
 }
 
 fn wait_balanced(running: &[Running]) {
