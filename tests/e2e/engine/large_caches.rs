@@ -8,7 +8,7 @@ const MAPS: usize = 300;
 
 fn config_map(number: usize) -> Value {
     // The ones that are read back must fit in a log line.
-    let lines = if [0, MAPS - 1].contains(&number) { 50 } else { 2200 };
+    let lines = if [0, 9, MAPS - 1].contains(&number) { 50 } else { 2200 };
     let text = format!("ünïcode {number} \"quoted\"\n").repeat(lines);
     let labels = json!({"team": format!("t{}", number % 100), "tier": "all"});
     object(

@@ -31,7 +31,7 @@ use self::{
     lifecycle::{Decision, Lifecycle},
     plugin_host::PluginHost,
     report::Reporter,
-    rest::Signs,
+    rest::{Rest, Scene},
     retirement::Retirement,
     sharding::{Account, Sharder},
     state::State,
@@ -59,8 +59,6 @@ use crate::{
     util::log_levels,
 };
 
-/// How soon a changed file, a failing watch or a due retry is noticed, unless the plugin is at [`rest`].
-const ROUND: Duration = Duration::from_millis(250);
 /// Status is not rewritten for the counts of objects more often than this.
 const COUNT_EVERY: Duration = Duration::from_secs(2);
 
@@ -77,8 +75,6 @@ pub struct Supervisor {
     routed: Vec<(Weak<Revision>, Arc<Program>)>,
     /// When the objects were last counted, and for which generation and reason.
     counted: Option<(Instant, (i64, Reason))>,
-    /// With when they last changed.
-    calm: Option<(Signs, Instant)>,
 }
 
 impl Supervisor {
@@ -106,7 +102,6 @@ impl Supervisor {
             lifecycle: Lifecycle::new(context, desired),
             routed: Vec::new(),
             counted: None,
-            calm: None,
         }
     }
 
@@ -123,7 +118,7 @@ impl Supervisor {
             .shards
             .as_ref()
             .map_or_else(|| watch::channel(Default::default()).1, |own| own.holding());
-        let notify = self.lifecycle.context.notify.clone();
+        let mut rest = Rest::default();
         loop {
             // In this order, so that a new leader starts from the old one's last status.
             let leads = *leading.borrow_and_update();
@@ -138,13 +133,15 @@ impl Supervisor {
             } else {
                 self.round(&desired);
             }
+            let Self { lifecycle, runner, webhooks, keeper, .. } = &self;
+            let scene = Scene { desired: &desired, lifecycle, runner, holdings: &webhooks.holdings, keeper };
             tokio::select! {
                 changed = updates.changed() => if changed.is_err() { break },
                 () = shutdown.cancelled() => break,
                 Ok(()) = leading.changed() => {}
                 Ok(()) = holding.changed() => {}
-                () = notify.notified() => {}
-                () = self.pause(&desired) => {}
+                () = self.lifecycle.context.notify.notified() => {}
+                () = rest.pause(scene) => {}
             }
         }
         let desired = updates.borrow().clone();

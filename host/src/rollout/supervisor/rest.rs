@@ -6,21 +6,24 @@ use std::{sync::LazyLock, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{COUNT_EVERY, ROUND, Supervisor, state::State};
+use super::{lifecycle::Lifecycle, plugin_host::PluginHost, state::State};
 use crate::{
     cluster::Health,
+    controller::{Runner, keepers::Keeper},
     loader::{Home, Stamp},
     model::status::Reason,
-    rollout::{Desired, environment::Running},
+    rollout::{Desired, environment::Running, webhooks::Holdings},
 };
 
+/// How soon a changed file, a failing watch or a due retry is noticed, unless the plugin is at rest.
+const ROUND: Duration = Duration::from_millis(250);
 const GLANCE: Duration = Duration::from_secs(1);
 /// Long enough for the objects to have been counted since the last pass.
-const SETTLE: Duration = COUNT_EVERY.saturating_add(GLANCE);
+const SETTLE: Duration = Duration::from_secs(3);
 
 /// While these stay the same, a round would decide what the last one did.
 #[derive(PartialEq)]
-pub struct Signs {
+struct Signs {
     generation: i64,
     file: Stamp,
     passes: u64,
@@ -29,10 +32,26 @@ pub struct Signs {
     claims: u64,
 }
 
-impl Supervisor {
+/// What a supervisor has, between two rounds.
+pub struct Scene<'a> {
+    pub desired: &'a Desired,
+    pub lifecycle: &'a Lifecycle<PluginHost>,
+    pub runner: &'a Runner,
+    pub holdings: &'a Holdings,
+    pub keeper: &'a Keeper,
+}
+
+#[derive(Default)]
+pub struct Rest {
+    /// With when they last changed.
+    calm: Option<(Signs, Instant)>,
+}
+
+impl Rest {
     /// Ends when the next round is due.
-    pub(super) async fn pause(&mut self, desired: &Desired) {
-        let signs = self.signs(desired);
+    pub async fn pause(&mut self, scene: Scene<'_>) {
+        let (desired, host, signs) =
+            (scene.desired, &scene.lifecycle.context.environment.host, scene.signs());
         self.calm.take_if(|(known, _)| Some(&*known) != signs.as_ref());
         self.calm = self.calm.take().or(signs.map(|signs| (signs, Instant::now())));
         let Some((signs, _)) = self.calm.as_ref().filter(|(_, since)| since.elapsed() >= SETTLE) else {
@@ -42,18 +61,21 @@ impl Supervisor {
         // Whoever runs from files may be editing them.
         let glance = if let Home::Cluster(_) = desired.home { GLANCE } else { ROUND };
         // Ten seconds, which heartbeats, discovery and reviews can be late by.
-        let end = next((self.host.review_interval / 6).clamp(ROUND, Duration::from_secs(600)));
+        let end = next((host.review_interval / 6).clamp(ROUND, Duration::from_secs(600)));
         loop {
             sleep_until(next(glance).min(end)).await;
-            if Instant::now() >= end || self.signs(desired).as_ref() != Some(signs) {
+            if Instant::now() >= end || scene.signs().as_ref() != Some(signs) {
                 return;
             }
         }
     }
+}
 
+impl Scene<'_> {
     /// `None` unless the plugin simply runs, and nothing about it waits for a time or for someone else.
-    fn signs(&self, desired: &Desired) -> Option<Signs> {
-        let Self { lifecycle, runner, host, .. } = self;
+    fn signs(&self) -> Option<Signs> {
+        let Self { desired, lifecycle, runner, holdings, keeper } = self;
+        let host = &lifecycle.context.environment.host;
         let (binding, status) = (lifecycle.incumbent.binding.as_ref()?, &lifecycle.status);
         let revision = binding.revision()?;
         let is_calm = matches!(lifecycle.state, State::Current | State::Following { is_loaded: true, .. })
@@ -61,8 +83,8 @@ impl Supervisor {
             && desired.plugin.metadata.deletion_timestamp.is_none()
             && status.candidate.is_none()
             && status.sharding.is_none()
-            && self.webhooks.holdings.is_empty()
-            && self.keeper.stake.lock().is_settled()
+            && holdings.is_empty()
+            && keeper.stake.lock().is_settled()
             && runner.is_idle()
             && host.loader.is_trusted_as_signed(&binding.program)
             && revision.cluster().views.iter().all(|view| view.resource.is_some())
