@@ -127,8 +127,6 @@ spec:
                 - info
                 - warn
                 - error
-                - null
-                nullable: true
                 type: string
               permissions:
                 default:
@@ -463,8 +461,6 @@ spec:
                 enum:
                 - namespace
                 - key
-                - null
-                nullable: true
                 type: string
               shareKind:
                 description: Lets this plugin reconcile the same objects as another that also sets it.

@@ -99,6 +99,8 @@ pub struct PluginSpec {
     /// Divides the objects among the replicas of a host that has --shards, by a hash of their namespace, or of their
     /// namespace and name (key). Omitted: the leader has them all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    // The server refuses a null for a nullable enum, and drops it otherwise.
+    #[schemars(with = "Sharding")]
     pub sharding: Option<Sharding>,
     /// Stops passes and rollouts. Deletion guards go on.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -111,6 +113,7 @@ pub struct PluginSpec {
     pub shadow: bool,
     /// The level of the log lines of and about this plugin. Omitted: the host's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "LogLevel")]
     pub log_level: Option<LogLevel>,
 }
 

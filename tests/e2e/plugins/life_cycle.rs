@@ -193,6 +193,17 @@ fn the_api_server_refuses_a_spec_that_the_host_could_not_use() {
 }
 
 #[test]
+fn a_choice_that_is_left_empty_counts_as_omitted() {
+    let rig = Rig::new();
+    let (mut plugin, whole) = (object(PLUGIN, &rig.name("p")), rig.spec(&[]));
+    plugin["spec"] = whole.clone();
+    (plugin["spec"]["sharding"], plugin["spec"]["logLevel"]) = (Value::Null, Value::Null);
+
+    let path = format!("{}?dryRun=All", rig.cluster.path(PLUGIN, "").trim_end_matches('/'));
+    assert_eq!(rig.cluster.request("POST", &path, plugin).json()["spec"], whole);
+}
+
+#[test]
 fn a_grant_that_cannot_be_read_stops_the_plugin_until_it_is_mended() {
     let rig = Rig::new();
     let _host = rig.host().start();
