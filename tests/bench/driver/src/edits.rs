@@ -22,8 +22,15 @@ const STRIDE: usize = 7919;
 /// Counts on from run to run, so that every edit changes something.
 static NEXT_EDIT: AtomicUsize = AtomicUsize::new(1);
 
-/// Edits for as long as `meanwhile` runs. Returns each edit's wait in milliseconds, shortest first.
+/// The waits of a [`timeline`], shortest first.
 pub fn waits(lab: &Lab, objects: usize, meanwhile: impl FnOnce()) -> Vec<f64> {
+    let mut waits: Vec<_> = timeline(lab, objects, meanwhile).into_iter().map(|(_, wait)| wait).collect();
+    waits.sort_by(f64::total_cmp);
+    waits
+}
+
+/// Edits for as long as `meanwhile` runs. Returns when each edit was sent, and its wait in milliseconds.
+pub fn timeline(lab: &Lab, objects: usize, meanwhile: impl FnOnce()) -> Vec<(Instant, f64)> {
     let seen = Arc::new(Mutex::new(HashMap::<String, Vec<(usize, Instant)>>::new()));
     let log = Arc::downgrade(&seen);
     lab.watch(CHILDREN, move |child| {
@@ -62,16 +69,14 @@ pub fn waits(lab: &Lab, objects: usize, meanwhile: impl FnOnce()) -> Vec<f64> {
     });
 
     let sent = sent.into_inner();
-    let mut waits = eventually_within(PATIENCE, "every edit has reached its child", || {
+    eventually_within(PATIENCE, "every edit has reached its child", || {
         let seen = seen.lock();
         let wait = |(name, edit, at): &(String, usize, Instant)| {
             let (_, written) = seen.get(name)?.iter().find(|(seen, _)| seen >= edit)?;
-            Some(written.duration_since(*at).as_secs_f64() * 1000.0)
+            Some((*at, written.duration_since(*at).as_secs_f64() * 1000.0))
         };
         sent.iter().map(wait).collect::<Option<Vec<_>>>()
-    });
-    waits.sort_by(f64::total_cmp);
-    waits
+    })
 }
 
 struct Raise<'a>(&'a AtomicBool);

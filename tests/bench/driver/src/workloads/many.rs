@@ -45,5 +45,9 @@ pub fn run(stage: &Stage) -> Vec<Row> {
         }
     });
     let title = |how| format!("{} controllers, the peers' {how}: memory, MiB", groups.len());
-    vec![Row::new(title("in a process each"), apart), Row::new(title("in one process"), together)]
+    let go = apart[Contender::ControllerRuntime as usize].median();
+    vec![
+        Row::new(title("in a process each"), apart).against(go, "controller-runtime").at_most(0.1),
+        Row::new(title("in one process"), together),
+    ]
 }
