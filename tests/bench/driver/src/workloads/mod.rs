@@ -13,12 +13,7 @@ mod restart;
 mod shards;
 mod swaps;
 
-use std::{
-    array,
-    path::PathBuf,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{array, path::PathBuf, thread, time::Instant};
 
 use pintle_tests::{Value, installation::Installation, json};
 
@@ -120,10 +115,10 @@ impl<'a> Stage<'a> {
         Instant::now()
     }
 
-    /// Waits until memory is at rest: the host keeps what it freed for a second.
+    /// Waits until memory is at rest. An idle thread keeps what it freed until it ends, after ten seconds.
     fn rest(&self) {
         self.settle();
-        thread::sleep(self.plan.settling.min(Duration::from_secs(2)));
+        thread::sleep(self.plan.settling.mul_f64(1.5));
     }
 
     /// Runs each contender once a round, a different one first each time. Returns samples for each of the
