@@ -20,6 +20,9 @@ const MOST_CAUSES: usize = 1024;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Revisit,
+    /// A change while no passes ran. A standby gathers days of them, and the leader has seen to all but the last few.
+    /// So they take the revisits' turns, the latest first.
+    Missed,
     Edit,
 }
 
@@ -63,7 +66,7 @@ pub struct Queue<C> {
     /// Only keys that are due, running, timed or failing.
     entries: HashMap<Key, Entry<C>>,
     /// By priority, in order of arrival.
-    ready: [BTreeMap<u64, Key>; 2],
+    ready: [BTreeMap<u64, Key>; 3],
     timers: BTreeSet<(Instant, Key)>,
     arrivals: u64,
     edits_in_a_row: u32,
@@ -180,13 +183,20 @@ impl<C: Clone> Queue<C> {
             };
             self.make_ready(&key, *priority, wake.clone(), due);
         }
-        let [revisits, edits] = &mut self.ready;
-        let revisit_is_due =
-            !revisits.is_empty() && (edits.is_empty() || self.edits_in_a_row >= EDITS_PER_REVISIT);
-        self.edits_in_a_row = if revisit_is_due || revisits.is_empty() { 0 } else { self.edits_in_a_row + 1 };
-        let (_, key) = if revisit_is_due { revisits } else { edits }.pop_first()?;
-        let state =
-            std::mem::replace(&mut self.entries.get_mut(&key)?.state, State::Running { wakes: Vec::new() });
+        let [revisits, missed, edits] = &mut self.ready;
+        let has_revisits = !revisits.is_empty() || !missed.is_empty();
+        let revisit_is_due = has_revisits && (edits.is_empty() || self.edits_in_a_row >= EDITS_PER_REVISIT);
+        self.edits_in_a_row = if revisit_is_due || !has_revisits { 0 } else { self.edits_in_a_row + 1 };
+        let (_, key) = if revisit_is_due {
+            missed.pop_last().or_else(|| revisits.pop_first())
+        } else {
+            edits.pop_first()
+        }?;
+        let entry = self.entries.get_mut(&key)?;
+        if entry.priority == Priority::Missed {
+            entry.priority = Priority::Edit;
+        }
+        let state = std::mem::replace(&mut entry.state, State::Running { wakes: Vec::new() });
         let State::Ready { since, wake, .. } = state else { unreachable!("a listed key is ready") };
         self.running += 1;
         Some(Job { key, wake, waited: now.saturating_duration_since(since) })
@@ -261,7 +271,8 @@ impl<C: Clone> Queue<C> {
     fn make_ready(&mut self, key: &Key, priority: Priority, wake: Wake<C>, now: Instant) {
         let Some(entry) = self.entries.get_mut(key) else { return };
         match &entry.state {
-            State::Ready { .. } if priority <= entry.priority => return,
+            State::Ready { .. } if priority < entry.priority => return,
+            State::Ready { .. } if priority == entry.priority && priority != Priority::Missed => return,
             State::Ready { arrival, .. } => drop(self.ready[entry.priority as usize].remove(arrival)),
             State::Timed { due, .. } => drop(self.timers.remove(&(*due, key.clone()))),
             State::Idle | State::Running { .. } => {}

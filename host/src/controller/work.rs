@@ -100,7 +100,8 @@ impl Work {
     pub fn wake(&self, key: &Key, change: &Change) {
         let may_be_damped = self.state.lock().0.may_be_damped_next(key);
         let cause = if may_be_damped { Cause::with_fields(change) } else { Cause::of(change) };
-        self.wake_as(key, Priority::Edit, Wake::Change(cause));
+        let priority = if self.is_paused() { Priority::Missed } else { Priority::Edit };
+        self.wake_as(key, priority, Wake::Change(cause));
     }
 
     pub fn revisit(&self, key: &Key) {

@@ -93,6 +93,24 @@ fn a_leader_that_follows_a_graceful_stop_lists_nothing() {
 }
 
 #[test]
+fn a_new_leader_begins_with_the_latest_change() {
+    let stage = Stage::new();
+    stage.edit("errands", json!({"limits": {"concurrency": 1}}));
+    let leader = stage.start_leader(&stage.replica(ENDLESS_LEASE));
+    let standby = stage.start_standby(&stage.replica(ENDLESS_LEASE));
+    ["a", "b", "c"].into_iter().for_each(|name| run_errand(&stage.lab, name));
+    stage.lab.patch(CONFIG_MAP, "b", json!({"data": {"want": "that"}}));
+    wait_done(&stage.lab, "b");
+
+    assert!(leader.stop().success());
+
+    let keys = ["b", "c", "a"].map(|name| stage.lab.key(name));
+    keys.iter().for_each(|key| drop(standby.log.wait_pass(key)));
+    let passes = standby.log.lines().into_iter().filter(|line| line["message"] == "pass done");
+    assert_eq!(passes.map(|line| line["key"].clone()).take(3).collect::<Vec<_>>(), keys);
+}
+
+#[test]
 fn a_killed_leader_is_replaced_once_its_lease_has_run_out() {
     let stage = Stage::new();
     let (old_route, new_route) = (Proxy::start(stage.cluster), Proxy::start(stage.cluster));
