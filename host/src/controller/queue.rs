@@ -22,7 +22,7 @@ pub enum Priority {
     Revisit,
     /// A change while no passes ran. A standby gathers days of them, and the leader has seen to all but the last few.
     /// So they take the revisits' turns, the latest first.
-    Missed,
+    Gathered,
     Edit,
 }
 
@@ -183,17 +183,17 @@ impl<C: Clone> Queue<C> {
             };
             self.make_ready(&key, *priority, wake.clone(), due);
         }
-        let [revisits, missed, edits] = &mut self.ready;
-        let has_revisits = !revisits.is_empty() || !missed.is_empty();
+        let [revisits, gathered, edits] = &mut self.ready;
+        let has_revisits = !revisits.is_empty() || !gathered.is_empty();
         let revisit_is_due = has_revisits && (edits.is_empty() || self.edits_in_a_row >= EDITS_PER_REVISIT);
         self.edits_in_a_row = if revisit_is_due || !has_revisits { 0 } else { self.edits_in_a_row + 1 };
         let (_, key) = if revisit_is_due {
-            missed.pop_last().or_else(|| revisits.pop_first())
+            gathered.pop_last().or_else(|| revisits.pop_first())
         } else {
             edits.pop_first()
         }?;
         let entry = self.entries.get_mut(&key)?;
-        if entry.priority == Priority::Missed {
+        if entry.priority == Priority::Gathered {
             entry.priority = Priority::Edit;
         }
         let state = std::mem::replace(&mut entry.state, State::Running { wakes: Vec::new() });
@@ -272,7 +272,7 @@ impl<C: Clone> Queue<C> {
         let Some(entry) = self.entries.get_mut(key) else { return };
         match &entry.state {
             State::Ready { .. } if priority < entry.priority => return,
-            State::Ready { .. } if priority == entry.priority && priority != Priority::Missed => return,
+            State::Ready { .. } if priority == entry.priority && priority != Priority::Gathered => return,
             State::Ready { arrival, .. } => drop(self.ready[entry.priority as usize].remove(arrival)),
             State::Timed { due, .. } => drop(self.timers.remove(&(*due, key.clone()))),
             State::Idle | State::Running { .. } => {}

@@ -77,12 +77,12 @@ fn edits_go_first_without_starving_revisits() {
 }
 
 #[test]
-fn missed_changes_go_between_edits_and_revisits_and_the_latest_first() {
+fn gathered_changes_go_between_edits_and_revisits_and_the_latest_first() {
     let (mut queue, now) = (TestQueue::default(), Instant::now());
     (0..5).for_each(|number| queue.wake(&key(number), Priority::Revisit, Wake::Revisit, now));
     [1, 2, 3, 4, 2]
         .into_iter()
-        .for_each(|number| queue.wake(&key(number), Priority::Missed, Wake::Change(false), now));
+        .for_each(|number| queue.wake(&key(number), Priority::Gathered, Wake::Change(false), now));
     queue.wake(&key(1), Priority::Edit, Wake::Change(false), now);
     let order: Vec<_> = (0..3).map(|_| queue.pop(now).unwrap().key).collect();
     assert_eq!(order, [1, 2, 4].map(key));
@@ -120,7 +120,7 @@ fn step() -> impl Strategy<Value = Step> {
         Just(End::Terminal),
         time().prop_map(End::RequeueAfter)
     ];
-    let priority = prop_oneof![Just(Priority::Edit), Just(Priority::Missed), Just(Priority::Revisit)];
+    let priority = prop_oneof![Just(Priority::Edit), Just(Priority::Gathered), Just(Priority::Revisit)];
     prop_oneof![
         (0..4u32, priority, any::<bool>())
             .prop_map(|(number, priority, own)| Step::Wake(number, priority, own)),

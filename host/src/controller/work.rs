@@ -98,9 +98,12 @@ impl Work {
     }
 
     pub fn wake(&self, key: &Key, change: &Change) {
-        let may_be_damped = self.state.lock().0.may_be_damped_next(key);
+        let (may_be_damped, is_paused) = {
+            let (queue, capacity) = &*self.state.lock();
+            (queue.may_be_damped_next(key), *capacity == 0)
+        };
         let cause = if may_be_damped { Cause::with_fields(change) } else { Cause::of(change) };
-        let priority = if self.is_paused() { Priority::Missed } else { Priority::Edit };
+        let priority = if is_paused { Priority::Gathered } else { Priority::Edit };
         self.wake_as(key, priority, Wake::Change(cause));
     }
 

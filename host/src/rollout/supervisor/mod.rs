@@ -21,7 +21,6 @@ mod webhook_keeper;
 use std::{
     collections::BTreeSet,
     sync::{Arc, Weak, atomic::Ordering},
-    time::Duration,
 };
 
 use tokio::{sync::watch, time::Instant};
@@ -31,7 +30,7 @@ use self::{
     lifecycle::{Decision, Lifecycle},
     plugin_host::PluginHost,
     report::Reporter,
-    rest::{Rest, Scene},
+    rest::{COUNT_EVERY, Rest, Scene},
     retirement::Retirement,
     sharding::{Account, Sharder},
     state::State,
@@ -58,9 +57,6 @@ use crate::{
     },
     util::log_levels,
 };
-
-/// Status is not rewritten for the counts of objects more often than this.
-const COUNT_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Supervisor {
     host: Arc<Host>,

@@ -18,8 +18,10 @@ use crate::{
 /// How soon a changed file, a failing watch or a due retry is noticed, unless the plugin is at rest.
 const ROUND: Duration = Duration::from_millis(250);
 const GLANCE: Duration = Duration::from_secs(1);
+/// Status is not rewritten for the counts of objects more often than this.
+pub const COUNT_EVERY: Duration = Duration::from_secs(2);
 /// Long enough for the objects to have been counted since the last pass.
-const SETTLE: Duration = Duration::from_secs(3);
+const SETTLE: Duration = COUNT_EVERY.saturating_add(GLANCE);
 
 /// While these stay the same, a round would decide what the last one did.
 #[derive(PartialEq)]
