@@ -112,6 +112,22 @@ fn a_change_of_sharding_waits_for_a_replica_that_has_not_seen_it_and_for_its_pas
 }
 
 #[test]
+fn a_plugin_is_running_only_once_every_replica_has_left_the_old_limits() {
+    let stage = sharded_stage();
+    let (proxy, builder) = (Proxy::start(stage.cluster), replica(stage.host(), 2));
+    let (leader, other) = (start_leader(&builder), builder.clone().proxy(&proxy).start());
+    wait_balanced(&stage, "errands", &[&leader, &other], 2);
+    let slow = proxy.on(|request| request.resource().ends_with("reviews")).hold_request();
+
+    stage.edit("errands", json!({"limits": {"timeout": "4m"}}));
+
+    stage.wait_message("errands", "Loading", "to follow the spec");
+    run_errand(&stage.lab, &name_on(&other, &stage.lab, "meanwhile", 2));
+    slow.release();
+    stage.wait_running("errands");
+}
+
+#[test]
 fn a_plugin_is_suspended_only_once_every_replicas_passes_have_ended() {
     let (stage, outside) = (sharded_stage(), Receiver::start());
     stage.allow_calls_to(&outside.url);
